@@ -1,0 +1,1 @@
+"""Plumbing for every layer. Standard library only, since the launcher and the collector use it."""

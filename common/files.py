@@ -1,0 +1,62 @@
+"""Bounded reads and atomic writes."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gemma3n_setup.common.errors import BadInput
+
+MIB = 1 << 20
+
+
+def read_input(path: Path, limit_mib: int) -> bytes:
+    """Read a file that the user named."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit_mib * MIB + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > limit_mib * MIB:
+        raise BadInput(f"{path} is larger than the limit of {limit_mib} MiB.")
+    return content
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+@contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill. It takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name}."))
+    try:
+        (work / "new").mkdir()
+        yield work / "new"
+        if path.exists():
+            path.rename(work / "old")
+        (work / "new").rename(path)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def building(path: Path) -> Iterator[None]:
+    """Wait for any other process that is building `path`, and keep the next one out."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f".{path.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,30 @@
+"""Where the tool keeps things."""
+
+import os
+from pathlib import Path
+
+# pyxrt and python3-apt are built for this interpreter alone.
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+INSTALLED = Path("/opt/gemma3n-setup")
+INSTALLED_PYTHON = INSTALLED / "env/bin/python"
+RUNTIMES = INSTALLED / "runtime"
+NPU_KERNEL = INSTALLED / "npu-kernel"
+
+STATE = Path("/var/lib/gemma3n-setup")
+APPLIED_PROFILE = STATE / "profile.json"
+NPU_KERNEL_RECORD = STATE / "npu-kernel.json"
+LOGS = Path("/var/log/gemma3n-setup")
+# Roles leave their name here. /run is emptied at boot, so no clock has to be trusted.
+REBOOT_MARKERS = Path("/run/gemma3n-setup/reboot-required")
+
+
+def cache() -> Path:
+    """The caller's cache. Root's is readable by all, and never inside a user's home."""
+    chosen = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    is_root = os.geteuid() == 0
+    if chosen.is_absolute():
+        owner = next(folder for folder in (chosen, *chosen.parents) if folder.exists()).stat()
+        if not is_root or owner.st_uid == 0:
+            return chosen / "gemma3n-setup"
+    return (Path("/var/cache") if is_root else Path.home() / ".cache") / "gemma3n-setup"

@@ -1,0 +1,80 @@
+"""Child processes that cannot hold us up for ever."""
+
+import contextlib
+import os
+import pwd
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from gemma3n_setup.common.text import last_line
+
+OUTPUT_LIMIT = 4 << 20
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None: stopped at the deadline
+    stdout: str
+    stderr: str
+
+    def complaint(self) -> str:
+        """The last thing that a failed command said."""
+        if self.status is None:
+            return "it did not finish in time"
+        return last_line(self.stderr) or last_line(self.stdout) or f"exit status {self.status}"
+
+
+def start(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a child in a session of its own, so that `stop` reaches its children too."""
+    defaults: dict[str, Any] = {"stdin": subprocess.DEVNULL, "cwd": "/"}
+    return subprocess.Popen(command, start_new_session=True, **(defaults | options))
+
+
+def stop(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a child. One that is stuck in a driver never dies, so the wait is short."""
+    if child.poll() is None:
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait(2)
+
+
+def written_to(file: IO[bytes]) -> str:
+    """The end of what a child has written. Leaves alone the offset that the child shares."""
+    size = os.fstat(file.fileno()).st_size
+    tail = os.pread(file.fileno(), min(size, OUTPUT_LIMIT), max(0, size - OUTPUT_LIMIT))
+    return tail.decode(errors="replace")
+
+
+def run(
+    command: Sequence[str | Path],
+    seconds: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    user: pwd.struct_passwd | None = None,
+    cwd: str | Path = "/",
+    stdin: bytes = b"",
+) -> Finished:
+    """Run a command to its end or its deadline. Raises OSError if it cannot start."""
+    identity = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+    # Files, not pipes: a grandchild that lingers would keep a pipe open.
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        os.pwrite(given.fileno(), stdin, 0)
+        streams = {"stdin": given, "stdout": stdout, "stderr": stderr}
+        child = start(command, env=env, cwd=cwd, **streams, **identity)
+        try:
+            status = child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            stop(child)
+        return Finished(status, written_to(stdout), written_to(stderr))

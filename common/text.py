@@ -1,0 +1,15 @@
+"""Text that came from outside."""
+
+import re
+
+# Control codes drive a terminal, and the direction marks reorder what a reader sees.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Keep tabs and line feeds. Show every other control code as its escape."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()

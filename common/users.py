@@ -1,0 +1,61 @@
+"""Whose machine this is, and how to act as that person."""
+
+import grp
+import os
+import pwd
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from gemma3n_setup.common import process
+from gemma3n_setup.common.errors import BadInput
+
+User = pwd.struct_passwd
+UNSET_LOGIN_UID = 2**32 - 1
+USUAL_MEMLOCK = "8388608"
+
+
+def subject(name: str | None = None) -> User:
+    """The person who will run models: root only where there is nobody else."""
+    try:
+        if name:
+            return pwd.getpwnam(name)
+        if os.geteuid() != 0:
+            return pwd.getpwuid(os.geteuid())
+        caller = os.environ.get("SUDO_USER") or os.environ.get("DOAS_USER")
+        return pwd.getpwnam(caller) if caller else pwd.getpwuid(_login_uid())
+    except KeyError:
+        who = f"There is no user {name!r}" if name else "The calling user has no account"
+        raise BadInput(f"{who} on this machine. Name one with --user.") from None
+
+
+def _login_uid() -> int:
+    """Who logged in, before any su."""
+    record = Path("/proc/self/loginuid")
+    uid = int(record.read_text()) if record.exists() else UNSET_LOGIN_UID
+    return 0 if uid == UNSET_LOGIN_UID else uid
+
+
+def group_name(gid: int) -> str:
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
+
+
+def needs_login(user: User) -> bool:
+    """Whether we must log in to see what the user sees. Root's limits after sudo are sudo's."""
+    return os.geteuid() == 0 and (user.pw_uid != 0 or "SUDO_USER" in os.environ)
+
+
+def in_fresh_login(user: User, command: Sequence[str]) -> list[str]:
+    """A command line for root that gives `command` the user's groups, limits and environment."""
+    # pam_limits leaves alone what no file sets, so start from what a login would inherit.
+    asking = ["systemctl", "show", "--value", "--property=DefaultLimitMEMLOCKSoft"]
+    has_systemd = Path("/run/systemd/system").is_dir()
+    inherited = (has_systemd and process.run(asking, 20).stdout.strip()) or USUAL_MEMLOCK
+    soft = "unlimited" if inherited == "infinity" else f"{int(inherited) // 1024}"
+    # su, unlike runuser, also reads /etc/environment.
+    shell = "/bin/sh" if user.pw_shell.endswith(("nologin", "false")) else user.pw_shell
+    login = ["su", "--login", f"--shell={shell or '/bin/sh'}", f"--command={shlex.join(command)}"]
+    return ["sh", "-c", f'ulimit -S -l {soft}; exec "$@"', "sh", *login, "--", user.pw_name]

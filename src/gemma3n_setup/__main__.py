@@ -1,0 +1,3 @@
+from gemma3n_setup.cli.main import main
+
+main()
