@@ -1,0 +1,161 @@
+"""Typed access to the TOML files beside this one."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+HERE = Path(__file__).parent
+T = TypeVar("T")
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class NpuChip(Record, frozen=True):
+    family: str
+    device: int
+    revision: int
+    architecture: Literal["npu1", "npu2"]
+    firmware_folder: str
+    good_firmware: str = "0"
+
+
+class IgpuChip(Record, frozen=True):
+    devices: list[int]
+    gfx: str
+    overrides: list[str]
+
+
+class Chips(Record, frozen=True):
+    later_npus: list[int]
+    processors_with_npu: str
+    npus: list[NpuChip]
+    igpus: list[IgpuChip]
+
+
+class PackageSet(Record, frozen=True):
+    packages: list[str]
+    repository: str | None = None
+
+
+class Distribution(Record, frozen=True):
+    id: str
+    version: str
+    name: str
+    codename: str
+    amd_name: str
+    kernel: PackageSet
+    firmware: PackageSet
+    xrt: PackageSet
+    vulkan: PackageSet
+    dkms: PackageSet | None = None
+    # Upgraded with the kernel where it is installed, or DKMS modules would be left behind.
+    kernel_headers: str | None = None
+    # Whether `firmware` is known to ship npu_7.sbin.
+    firmware_is_current: bool = False
+
+
+class Repository(Record, frozen=True):
+    title: str
+    suite: str
+    components: list[str]
+    uri: str = ""
+    origin: str = ""
+    key_url: str = ""
+    fingerprint: str = ""
+    allow: list[str] = []
+
+
+class KernelPins(Record, frozen=True):
+    floor: str
+    first_in_tree: str
+    first_with_current_firmware: str
+
+
+class RocmPins(Record, frozen=True):
+    floor: str
+    floor_for_gfx1151: str
+    version: str
+    prefix: str
+    size: str
+    install: PackageSet
+
+
+class CompilerPins(Record, frozen=True):
+    requirements: list[str]
+    find_links: list[str]
+
+    @property
+    def identity(self) -> str:
+        return " ".join(self.requirements)
+
+
+class Pins(Record, frozen=True):
+    kernel: KernelPins
+    rocm: RocmPins
+    npu_compiler: CompilerPins
+
+
+class LockedPackage(Record, frozen=True):
+    file: str
+    size: int
+    sha256: str
+
+
+class RuntimeLock(Record, frozen=True):
+    build: str
+    channel: str
+    packages: list[LockedPackage]
+
+    @property
+    def folder_name(self) -> str:
+        hashes = "".join(package.sha256 for package in self.packages)
+        return f"llama.cpp-{self.build}-{hashlib.sha256(hashes.encode()).hexdigest()[:8]}"
+
+    @property
+    def download_bytes(self) -> int:
+        return sum(package.size for package in self.packages)
+
+
+class KnownFailure(Record, frozen=True):
+    sign: str
+    cause: str
+    next_step: str
+
+
+def load(path: Path, shape: type[T]) -> T:
+    return msgspec.toml.decode(path.read_bytes(), type=shape)
+
+
+@cache
+def chips() -> Chips:
+    return load(HERE / "chips.toml", Chips)
+
+
+@cache
+def distributions() -> list[Distribution]:
+    return load(HERE / "distributions.toml", dict[str, list[Distribution]])["distributions"]
+
+
+@cache
+def repositories() -> dict[str, Repository]:
+    return load(HERE / "repositories.toml", dict[str, dict[str, Repository]])["repositories"]
+
+
+@cache
+def task_failures() -> list[KnownFailure]:
+    return load(HERE / "task_failures.toml", dict[str, list[KnownFailure]])["failures"]
+
+
+@cache
+def pins() -> Pins:
+    return load(HERE / "pins.toml", Pins)
+
+
+@cache
+def runtime_lock() -> RuntimeLock:
+    return load(HERE / "runtime.lock.toml", RuntimeLock)

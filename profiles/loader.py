@@ -1,0 +1,99 @@
+"""Reads a built-in profile or a user's file, following `extends`."""
+
+import difflib
+import tomllib
+import typing
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.files import read_input
+from gemma3n_setup.profiles.profile import Profile
+
+BUILT_IN = Path(__file__).with_name("builtin")
+LIMIT_MIB = 1
+Table = dict[str, Any]
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def load_profile(name: str) -> Profile:
+    path = _locate(name, Path())
+    return profile_from(_read(path, ()) | {"name": path.stem}, str(path))
+
+
+def profile_from(table: Table, source: str) -> Profile:
+    _refuse_unknown_keys(table, Profile, source, "")
+    try:
+        return msgspec.convert(table, Profile)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        raise BadInput(f"{source}: {key.rstrip('`') or 'profile'}: {problem}.") from error
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    return difflib.get_close_matches(word[:100], list(choices), n=1, cutoff=0)[0]
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if name in built_in_names():
+        return BUILT_IN / f"{name}.toml"
+    path = folder / Path(name).expanduser()
+    if path.suffix or "/" in name or path.exists():
+        return path
+    raise BadInput(
+        f"There is no profile {name!r}. Did you mean {nearest(name, built_in_names())}?"
+        f" Give a TOML file, or one of: {', '.join(built_in_names())}."
+    )
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> Table:
+    if path.resolve() in children:
+        raise BadInput(f"{path} extends itself.")
+    try:
+        table = tomllib.loads(read_input(path, LIMIT_MIB).decode("utf-8-sig"))
+    except UnicodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from error
+    parent = table.pop("extends", None)
+    profile_from(table, str(path))  # each file alone, so that an error names the right one
+    for key in ("ca_bundle", "llama_server"):
+        if table.get(key):
+            table[key] = str((path.parent / Path(table[key]).expanduser()).absolute())
+    if parent is None:
+        return table
+    if not isinstance(parent, str):
+        raise BadInput(f"{path}: extends: give one profile's name or path, in quotes.")
+    return _merge(_read(_locate(parent, path.parent), (*children, path.resolve())), table)
+
+
+def _merge(base: Table, changes: Table) -> Table:
+    return base | {
+        key: _merge(base.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
+
+
+def _refuse_unknown_keys(table: object, shape: Any, source: str, prefix: str) -> None:
+    """msgspec refuses them too, but names no valid key."""
+    if not isinstance(table, dict):
+        return
+    if typing.get_origin(shape) is dict:
+        fields = dict.fromkeys(table, typing.get_args(shape)[1])
+    elif issubclass(shape, msgspec.Struct):
+        fields = {field.name: field.type for field in msgspec.structs.fields(shape)}
+    else:
+        return
+    for key, value in table.items():
+        if key not in fields:
+            suggestion = nearest(key, fields if prefix else [*fields, "extends"])
+            raise BadInput(
+                f"{source}: unknown key {prefix}{key}. Did you mean {prefix}{suggestion}?"
+            )
+        _refuse_unknown_keys(value, fields[key], source, f"{prefix}{key}.")
