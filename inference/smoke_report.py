@@ -1,0 +1,35 @@
+"""What a smoke inference found. Kept apart from the run so that reading it needs no numpy."""
+
+from typing import Literal
+
+import msgspec
+
+Device = Literal["cpu", "npu", "igpu"]
+DEVICE_NAMES = {"cpu": "CPU", "npu": "NPU", "igpu": "iGPU"}
+
+
+class Stage(msgspec.Struct):
+    name: str
+    device: Device
+    status: Literal["pass", "fail", "not-run"] = "not-run"
+    # The measured difference from the CPU reference, where the stage has one.
+    error: float | None = None
+    seconds: float | None = None
+    detail: str = ""
+    cause: str | None = None
+
+
+class SmokeReport(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    model: str
+    stages: list[Stage]
+    tokens: list[int] = []
+
+    @property
+    def first_failure(self) -> Stage | None:
+        return next((stage for stage in self.stages if stage.status == "fail"), None)
+
+    @property
+    def proves_both_devices(self) -> bool:
+        all_passed = all(stage.status == "pass" for stage in self.stages)
+        return all_passed and {"npu", "igpu"} <= {stage.device for stage in self.stages}
