@@ -1,0 +1,1 @@
+"""The doctor: collect raw evidence, parse it into facts, and judge them."""

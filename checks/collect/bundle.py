@@ -1,0 +1,18 @@
+"""The collector as one ZIP file, for a Python that has nothing of ours installed."""
+
+import io
+import zipfile
+from functools import cache
+
+from gemma3n_setup.common.archive import add_package
+
+
+@cache
+def collector_bundle() -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for parent in ("gemma3n_setup", "gemma3n_setup.checks"):
+            add_package(archive, parent, only="__init__.py")
+        for package in ("gemma3n_setup.common", "gemma3n_setup.checks.collect", "pyudev"):
+            add_package(archive, package)
+    return content.getvalue()

@@ -1,0 +1,100 @@
+"""The three kinds of evidence: file text, folder listings and command output."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gemma3n_setup.common import process
+
+FILE_LIMIT = 8 << 20
+KEPT_LIMIT = 64 << 10
+PATH_LIMIT = 256
+Record = dict[str, Any]
+
+
+def _paths(patterns: Sequence[str]) -> Iterator[str]:
+    for pattern in patterns:
+        yield from sorted(glob.glob(pattern))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+
+
+def _matching(text: str, keep: str) -> str:
+    return "\n".join(found[0] for found in re.finditer(f"(?m){keep}", text))[-KEPT_LIMIT:]
+
+
+@dataclass(frozen=True)
+class Files:
+    """The parts of each line that match `keep`, by line number. The rest never leaves the file."""
+
+    patterns: Sequence[str]
+    keep: str = ".+"
+
+    def read(self) -> list[Record]:
+        readings = (self._read(path) for path in _paths(self.patterns) if Path(path).is_file())
+        return [reading for reading in readings if reading.get("lines") != {}][:PATH_LIMIT]
+
+    def _read(self, path: str) -> Record:
+        try:
+            with Path(path).open(encoding="utf-8", errors="replace") as file:
+                lines = file.read(FILE_LIMIT).split("\n")
+        except OSError as error:
+            return {"path": path, "errno": error.errno}
+        keep = re.compile(self.keep)
+        kept: dict[str, str] = {}
+        for number, line in enumerate(lines, 1):
+            if found := keep.search(line):
+                kept[str(number)] = found[0][:KEPT_LIMIT]
+        return {"path": path, "lines": kept}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Paths, and where links lead. Of paths that share a `kind` match, only the first is kept."""
+
+    patterns: Sequence[str]
+    kind: str = "(.*)"
+
+    def read(self) -> list[Record]:
+        kinds: dict[tuple[str, ...], str] = {}
+        for path in _paths(self.patterns):
+            if (found := re.fullmatch(self.kind, path)) and os.access(path, os.F_OK):
+                kinds.setdefault(found.groups(), path)
+        return [
+            {
+                "path": path,
+                "target": str(Path(path).readlink()) if Path(path).is_symlink() else None,
+            }
+            for path in list(kinds.values())[:PATH_LIMIT]
+        ]
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    keep: str = "^.+"
+    seconds: float = 20
+
+    def read(self) -> Record:
+        path = f"{os.environ.get('PATH', '')}:{process.SYSTEM_PATH}".lstrip(":")
+        environment = {**os.environ, "PATH": path, "LC_ALL": "C.UTF-8"}
+        try:
+            done = process.run(self.words, self.seconds, env=environment)
+        except OSError as error:
+            return {"errno": error.errno}
+        return {
+            "status": done.status,
+            "stdout": _matching(done.stdout, self.keep),
+            "stderr": done.stderr[-4096:],
+        }
+
+
+Source = Files | Listing | Command
+SECTIONS = {Files: "files", Listing: "listings", Command: "commands"}
+
+
+def read_into(evidence: Record, sources: dict[str, Source]) -> None:
+    for name, source in sources.items():
+        evidence.setdefault(SECTIONS[type(source)], {})[name] = source.read()

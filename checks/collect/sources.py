@@ -1,0 +1,89 @@
+"""Everything that is read from a machine, by name. This is the allow-list."""
+
+from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Source
+from gemma3n_setup.common import paths
+
+LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
+XRT_FOLDERS = (*LIBRARY_FOLDERS, "/opt/xilinx/xrt/lib*", "/usr/xrt/lib*")
+ROCM_PREFIXES = ("/opt/rocm/core-*", "/opt/rocm-*", "/opt/rocm")
+ROCBLAS_FOLDERS = (
+    *(f"{prefix}/lib/rocblas/library" for prefix in ROCM_PREFIXES),
+    "/usr/lib/x86_64-linux-gnu/rocblas/*/library",
+    "/usr/lib64/rocblas/library",
+)
+HSA_LIBRARIES = Listing(
+    [
+        f"{folder}/{name}.so.1"
+        for folder in (*(f"{prefix}/lib" for prefix in ROCM_PREFIXES), *LIBRARY_FOLDERS)
+        for name in ("libhsa-runtime64", "libhsakmt")
+    ]
+)
+PACKAGES = (
+    *("linux-image-*", "linux-headers-*", "linux-firmware", "firmware-amd-graphics"),
+    *("*xrt*", "amdxdna*", "amdgpu-dkms", "librocblas*", "amdrocm-blas*", "mesa-vulkan-drivers"),
+)
+
+
+def rocblas_kernels(*folders: str) -> Listing:
+    """One index and one code object for each target, out of the thousands that a folder holds."""
+    return Listing(
+        [f"{folder}/{below}*gfx1*" for folder in folders for below in ("", "gfx1*/")],
+        r"(.*)/[^/]*(gfx[0-9a-f]+)[^/]*?\.(dat|hsaco|co)(?:\.\w+)?",
+    )
+
+
+def machine_sources(uid: int) -> dict[str, Source]:
+    hsa_libraries = [entry["path"] for entry in HSA_LIBRARIES.read()]
+    return {
+        "os-release": Files(["/etc/os-release"], r"^(ID|ID_LIKE|VERSION_ID|PRETTY_NAME)=.*"),
+        "cmdline": Files(["/proc/cmdline"]),
+        "cpuinfo": Command(["head", "-n", "40", "/proc/cpuinfo"], r"^model name.*|\bhypervisor\b"),
+        "meminfo": Files(["/proc/meminfo"], r"^MemTotal:.*"),
+        "container": Listing(["/.dockerenv", "/run/.containerenv", "/run/systemd/container"]),
+        "packages": Command(
+            ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status} ${Version}\\n", *PACKAGES],
+            r"^\S+ (?!not-installed|config-files).*",
+        ),
+        "modules": Files(["/lib/modules/*/modules.dep"], r"^\S*/(amdxdna|amdgpu)\.ko[^:]*"),
+        "loaded-modules": Listing(["/sys/module/amdxdna", "/sys/module/amdgpu"]),
+        "dkms-sources": Listing(["/var/lib/dkms/*amdxdna*"]),
+        "npu-firmware": Listing(
+            [f"/lib/firmware/{below}amdnpu/*/npu*" for below in ("updates/", "")]
+        ),
+        "xrt-libraries": Listing(
+            [
+                f"{folder}/libxrt_{name}.so.*"
+                for folder in XRT_FOLDERS
+                for name in ("coreutil", "driver_xdna")
+            ]
+        ),
+        "limits": Files(
+            ["/etc/security/limits.conf", "/etc/security/limits.d/*.conf"],
+            r"^\s*[^#\s]+\s+\S+\s+memlock\s+[^#\s]+",
+        ),
+        "service-memlock": Command(["systemctl", "show", "--property=DefaultLimitMEMLOCKSoft"]),
+        "user-manager-memlock": Command(
+            ["systemctl", "show", "--property=LimitMEMLOCKSoft", f"user@{uid}.service"]
+        ),
+        "kfd-nodes": Files(
+            ["/sys/class/kfd/kfd/topology/nodes/*/properties"],
+            r"^(simd_count|simd_per_cu|gfx_target_version|domain|location_id|cwsr_size) .*",
+        ),
+        "vulkan-drivers": Listing(
+            [f"{top}/vulkan/icd.d/*.json" for top in ("/usr/share", "/usr/local/share", "/etc")]
+        ),
+        "rocm-versions": Files([f"{prefix}/.info/version" for prefix in ROCM_PREFIXES]),
+        "rocblas-kernels": rocblas_kernels(*ROCBLAS_FOLDERS),
+        # The format string is in the library exactly when it reads a variable for each GPU.
+        "per-gpu-override": Command(
+            ["grep", "-lF", "HSA_OVERRIDE_GFX_VERSION_%", "/dev/null", *hsa_libraries]
+        ),
+        "etc-environment": Files(
+            ["/etc/environment"], r"^# \w+ gemma3n-setup.*|^[^#]*HSA_OVERRIDE_GFX_VERSION\w*=\S*"
+        ),
+        "system-runtime": Listing([f"{paths.RUNTIMES}/*/bin/llama-server"]),
+        "npu-kernel": Listing([f"{paths.NPU_KERNEL}/*"]),
+        "npu-kernel-record": Files([str(paths.NPU_KERNEL_RECORD)]),
+        "applied-profile": Files([str(paths.APPLIED_PROFILE)]),
+        "reboot-markers": Listing([f"{paths.REBOOT_MARKERS}/*"]),
+    }

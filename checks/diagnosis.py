@@ -1,0 +1,84 @@
+"""Runs the rules over a snapshot, and reduces their outcomes to root causes and a verdict."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from gemma3n_setup.checks.facts import installed
+from gemma3n_setup.checks.facts.evidence import Unknown
+from gemma3n_setup.checks.rules.graph import CHECKS, Check
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject
+from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.profiles.loader import load_profile
+from gemma3n_setup.profiles.profile import Profile
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    # The rule's own answer. The planner reads it even where the report shows the check as blocked.
+    outcome: Outcome
+    blocked_by: str | None
+
+    @property
+    def status(self) -> str:
+        return "blocked" if self.blocked_by else self.outcome.status
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: Subject
+    findings: dict[str, Finding]
+
+    def by_cause(self, status: str) -> dict[str, Finding]:
+        """Each cause once, with the first check that showed it."""
+        causes: dict[str, Finding] = {}
+        for finding in self.findings.values():
+            if finding.status == status and finding.outcome.cause:
+                causes.setdefault(finding.outcome.cause, finding)
+        return causes
+
+    @property
+    def verdict(self) -> Literal["ready", "configured", "not-ready"]:
+        if self.by_cause("fail"):
+            return "not-ready"
+        return "ready" if self.findings["smoke"].status == "pass" else "configured"
+
+
+@contextmanager
+def parsing_evidence() -> Iterator[None]:
+    """A snapshot may come from anywhere, so evidence that will not parse is merely unknown."""
+    try:
+        yield
+    except (ValueError, LookupError, ArithmeticError) as error:
+        raise Unknown(f"the evidence does not parse ({type(error).__name__}: {error})") from error
+
+
+def profile_for(snapshot: Snapshot, name: str | None) -> Profile:
+    """The named profile, else the one that setup last ran with there, else the default."""
+    if name:
+        return load_profile(name)
+    try:
+        with parsing_evidence():
+            return installed.applied_profile(snapshot.evidence) or load_profile("default")
+    except Unknown as error:
+        raise BadInput(
+            f"Cannot read setup's last profile: {error}. Name one with --profile."
+        ) from error
+
+
+def diagnose(snapshot: Snapshot, profile: Profile) -> Diagnosis:
+    subject = Subject(snapshot, profile)
+    findings: dict[str, Finding] = {}
+    for check in CHECKS:
+        try:
+            with parsing_evidence():
+                outcome = check.rule(subject)
+        except Unknown as unknown:
+            outcome = Outcome("unknown", str(unknown))
+        needed = (findings[name] for name in check.needs)
+        blockers = (f.blocked_by or f.check.id for f in needed if f.status in ("fail", "blocked"))
+        findings[check.id] = Finding(check, outcome, next(blockers, None))
+    return Diagnosis(subject, findings)

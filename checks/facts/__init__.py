@@ -1,0 +1,1 @@
+"""Typed facts, parsed from a snapshot. Pure functions that judge nothing."""

@@ -1,0 +1,63 @@
+"""Looking things up in the evidence. What was not recorded is Unknown, never absent."""
+
+import re
+from typing import NamedTuple, TypeVar
+
+from gemma3n_setup.checks.snapshot import Entry, Evidence, Output, Session
+
+T = TypeVar("T")
+
+
+class Unknown(Exception):
+    """The evidence cannot answer this."""
+
+
+class Line(NamedTuple):
+    path: str
+    number: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.number}: {self.text.strip()}"
+
+
+def _recorded(section: dict[str, T], name: str, evidence: Evidence) -> T:
+    if name not in section:
+        raise Unknown(evidence.session_error or f"the snapshot holds nothing on {name}")
+    return section[name]
+
+
+def lines(evidence: Evidence, name: str) -> list[Line]:
+    return [
+        Line(reading.path, number, text)
+        for reading in _recorded(evidence.files, name, evidence)
+        for number, text in reading.lines.items()
+    ]
+
+
+def text(evidence: Evidence, name: str) -> str:
+    return "\n".join(line.text for line in lines(evidence, name))
+
+
+def entries(evidence: Evidence, name: str) -> list[Entry]:
+    return _recorded(evidence.listings, name, evidence)
+
+
+def listed(evidence: Evidence, name: str) -> list[str]:
+    return [entry.path for entry in entries(evidence, name)]
+
+
+def output(evidence: Evidence, name: str) -> Output:
+    return _recorded(evidence.commands, name, evidence)
+
+
+def session(evidence: Evidence) -> Session:
+    if evidence.session is None:
+        raise Unknown(evidence.session_error or "the snapshot holds nothing on the user's session")
+    return evidence.session
+
+
+def version(words: str) -> tuple[int, ...]:
+    """The leading numbers of "6.12.117+deb13-amd64", for comparing. Empty if there are none."""
+    found = re.match(r"[0-9]{1,9}(\.[0-9]{1,9})*", words)
+    return tuple(map(int, found[0].split("."))) if found else ()

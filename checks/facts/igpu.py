@@ -1,0 +1,72 @@
+"""The integrated GPU, as PCI, KFD and Vulkan show it."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gemma3n_setup.checks.facts.devices import pci_number
+from gemma3n_setup.checks.facts.evidence import Unknown, lines, output
+from gemma3n_setup.checks.snapshot import Evidence, PciDevice
+from gemma3n_setup.profiles import knowledge
+
+ATI = 0x1002
+
+
+@dataclass(frozen=True)
+class Igpu:
+    pci: PciDevice
+    gfx: str
+    overrides: list[str]
+    kfd_node: int | None
+    compute_units: int | None
+
+    def memory(self, pool: str) -> int | None:
+        """Bytes of "vram" (the BIOS carve-out) or "gtt" (borrowed system memory)."""
+        size = self.pci.attributes.get(f"mem_info_{pool}_total")
+        return int(size) if size else None
+
+
+def gfx_name(major: int, minor: int, stepping: int) -> str:
+    return f"gfx{major}{minor:x}{stepping:x}"
+
+
+def amd_gpus(evidence: Evidence) -> list[PciDevice]:
+    return [device for device in evidence.pci if pci_number(device, "vendor") == ATI]
+
+
+def find(evidence: Evidence) -> Igpu | None:
+    for device in amd_gpus(evidence):
+        for chip in knowledge.chips().igpus:
+            if pci_number(device, "device") in chip.devices:
+                return _with_kfd(evidence, device, chip)
+    return None
+
+
+def required(evidence: Evidence) -> Igpu:
+    if igpu := find(evidence):
+        return igpu
+    raise Unknown("there is no iGPU")
+
+
+def _with_kfd(evidence: Evidence, device: PciDevice, chip: knowledge.IgpuChip) -> Igpu:
+    nodes: dict[int, dict[str, int]] = defaultdict(dict)
+    for line in lines(evidence, "kfd-nodes") if "kfd-nodes" in evidence.files else []:
+        key, value = line.text.split()
+        nodes[int(line.path.split("/")[-2])][key] = int(value)
+    domain, bus, slot, function = (int(part, 16) for part in re.split("[:.]", device.address))
+    for index, node in nodes.items():
+        place = (node.get("domain", 0), node.get("location_id"))
+        if node.get("simd_per_cu") and place == (domain, bus << 8 | slot << 3 | function):
+            target = node["gfx_target_version"]
+            gfx = gfx_name(target // 10000, target // 100 % 100, target % 100)
+            return Igpu(
+                device, gfx, chip.overrides, index, node["simd_count"] // node["simd_per_cu"]
+            )
+    return Igpu(device, chip.gfx, chip.overrides, None, None)
+
+
+def vulkan_devices(evidence: Evidence) -> list[dict[str, str]]:
+    """The fields of each GPU block that vulkaninfo --summary printed."""
+    blocks = re.split(r"(?m)^GPU\d+:", output(evidence, "vulkaninfo").stdout)[1:]
+    rows = ([row.partition("=") for row in block.splitlines()] for block in blocks)
+    return [{key.strip(): value.strip() for key, _, value in block if value} for block in rows]

@@ -1,0 +1,42 @@
+"""What setup itself has left on the machine."""
+
+import msgspec
+
+from gemma3n_setup.checks.facts.evidence import listed, text
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.inference.npu.kernel import FILES
+from gemma3n_setup.profiles.knowledge import runtime_lock
+from gemma3n_setup.profiles.profile import AppliedProfile, Profile
+
+
+class KernelRecord(msgspec.Struct, frozen=True):
+    """How the last attempt to install an NPU kernel went."""
+
+    version: int
+    architecture: str
+    # The compiler's pins, or the SHA-256 of a kernel that was built elsewhere.
+    source: str
+    built_here: bool
+    error: str = ""
+
+
+def has_runtime(evidence: Evidence, source: str) -> bool:
+    return any(f"/{runtime_lock().folder_name}/" in path for path in listed(evidence, source))
+
+
+def has_npu_kernel(evidence: Evidence) -> bool:
+    return set(FILES) <= {path.rpartition("/")[2] for path in listed(evidence, "npu-kernel")}
+
+
+def npu_kernel_record(evidence: Evidence) -> KernelRecord | None:
+    stored = text(evidence, "npu-kernel-record")
+    return msgspec.json.decode(stored, type=KernelRecord) if stored else None
+
+
+def applied_profile(evidence: Evidence) -> Profile | None:
+    stored = text(evidence, "applied-profile") if "applied-profile" in evidence.files else ""
+    return msgspec.json.decode(stored, type=AppliedProfile).profile if stored else None
+
+
+def roles_awaiting_reboot(evidence: Evidence) -> set[str]:
+    return {path.rpartition("/")[2] for path in listed(evidence, "reboot-markers")}

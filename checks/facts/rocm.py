@@ -1,0 +1,74 @@
+"""ROCm installations, known by the rocBLAS kernels that they hold."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gemma3n_setup.checks.facts import system
+from gemma3n_setup.checks.facts.evidence import lines, listed, output, version
+from gemma3n_setup.checks.facts.igpu import gfx_name
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles.profile import GFX_VERSION
+
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+
+
+@dataclass(frozen=True)
+class Rocm:
+    prefix: str
+    version: str  # "" where it cannot be told
+    targets: frozenset[str]
+
+    def __str__(self) -> str:
+        return f"ROCm {self.version or 'of unknown version'} in {self.prefix}"
+
+
+def kernel_targets(paths: Iterable[str]) -> frozenset[str]:
+    """An index alone does not count: people fake support by copying one under another name."""
+    indexed: set[str] = set()
+    compiled: set[str] = set()
+    for name in (path.rpartition("/")[2] for path in paths):
+        if target := re.search("gfx[0-9a-f]+", name):
+            (indexed if ".dat" in name else compiled).add(target[0])
+    return frozenset(indexed & compiled)
+
+
+def installations(evidence: Evidence) -> list[Rocm]:
+    """Newest first."""
+    kernels = defaultdict(list)
+    for path in listed(evidence, "rocblas-kernels"):
+        kernels[path.partition("/lib")[0]].append(path)
+    versions = {
+        line.path.removesuffix("/.info/version"): line.text.partition("-")[0]
+        for line in lines(evidence, "rocm-versions")
+    }
+    for name, package in system.packages(evidence).items():
+        if re.fullmatch(r"librocblas\d+", name):
+            versions["/usr"] = ".".join(map(str, version(package.version)))
+    found = [
+        Rocm(
+            prefix,
+            versions.get(prefix) or prefix.partition("-")[2],
+            kernel_targets(kernels[prefix]),
+        )
+        for prefix in sorted({*kernels, *versions}, reverse=True)
+    ]
+    return sorted(found, key=lambda rocm: version(rocm.version), reverse=True)
+
+
+def override_target(value: str) -> str | None:
+    """The target that an override names, or None if the runtime would reject it."""
+    return gfx_name(*map(int, value.split("."))) if GFX_VERSION.fullmatch(value) else None
+
+
+def reads_per_gpu_override(evidence: Evidence, rocm: Rocm) -> bool:
+    libraries = output(evidence, "per-gpu-override").stdout.splitlines()
+    return any(library.startswith(f"{rocm.prefix}/lib") for library in libraries)
+
+
+def managed_override(evidence: Evidence) -> str:
+    """The NAME=value line that setup put in /etc/environment, or ""."""
+    kept = [line.text for line in lines(evidence, "etc-environment")]
+    pairs = zip(kept, kept[1:], strict=False)  # noqa: RUF007
+    return next((line for before, line in pairs if "BEGIN" in before and OVERRIDE in line), "")

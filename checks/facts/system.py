@@ -1,0 +1,92 @@
+"""The distribution, the processor, the kernel and its modules."""
+
+import re
+from dataclasses import dataclass
+
+from gemma3n_setup.checks.facts.evidence import lines, listed, output, text, version
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles import knowledge
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    # "id-version", its own id, then those of the distributions that it is built on.
+    lineage: list[str]
+    supported: knowledge.Distribution | None
+
+
+@dataclass(frozen=True)
+class Package:
+    state: str
+    version: str
+
+
+def release(evidence: Evidence) -> Release:
+    pairs = (line.text.partition("=") for line in lines(evidence, "os-release"))
+    fields = {key: value.strip().strip("\"'") for key, _, value in pairs}
+    own_id, number = fields.get("ID", "linux"), fields.get("VERSION_ID")
+    known = (d for d in knowledge.distributions() if (d.id, d.version) == (own_id, number))
+    lineage = [f"{own_id}-{number}", own_id, *fields.get("ID_LIKE", "").split()]
+    return Release(fields.get("PRETTY_NAME", own_id), lineage, next(known, None))
+
+
+def processor(evidence: Evidence) -> str:
+    found = re.search(r"(?m)^model name\s*: (.*)", output(evidence, "cpuinfo").stdout)
+    return found[1].strip() if found else "an unnamed processor"
+
+
+def is_virtual_machine(evidence: Evidence) -> bool:
+    return "hypervisor" in output(evidence, "cpuinfo").stdout.splitlines()
+
+
+def is_container(evidence: Evidence) -> bool:
+    return bool(listed(evidence, "container"))
+
+
+def is_application_container(evidence: Evidence) -> bool:
+    """Docker or Podman, as opposed to a container that boots a whole system."""
+    return any(path.endswith("env") for path in listed(evidence, "container"))
+
+
+def memory_bytes(evidence: Evidence) -> int:
+    return int(text(evidence, "meminfo").split()[1]) * 1024
+
+
+def boot_options(evidence: Evidence, pattern: str) -> list[str]:
+    return [word for word in text(evidence, "cmdline").split() if re.fullmatch(pattern, word)]
+
+
+def packages(evidence: Evidence) -> dict[str, Package]:
+    rows = (row.split() for row in output(evidence, "packages").stdout.splitlines())
+    return {row[0]: Package(row[1], row[2].rpartition(":")[2]) for row in rows if len(row) == 3}
+
+
+def module_files(evidence: Evidence, module: str) -> dict[str, str]:
+    """For each installed kernel that has the module, the file that modprobe would load."""
+    return {
+        line.path.split("/")[-2]: line.text
+        for line in lines(evidence, "modules")
+        if f"/{module}.ko" in line.text
+    }
+
+
+def is_out_of_tree(evidence: Evidence, module: str) -> bool:
+    file = module_files(evidence, module).get(evidence.kernel_release)
+    return file is not None and not file.startswith("kernel/drivers/")
+
+
+def is_loaded(evidence: Evidence, module: str) -> bool:
+    return f"/sys/module/{module}" in listed(evidence, "loaded-modules")
+
+
+def newer_kernel_with_npu_driver(evidence: Evidence) -> str | None:
+    """One that is installed whole: booting a half-installed kernel must never be advised."""
+    unfinished = {name for name, entry in packages(evidence).items() if entry.state != "installed"}
+    ready = [
+        kernel
+        for kernel in module_files(evidence, "amdxdna")
+        if version(kernel) > version(evidence.kernel_release)
+        and f"linux-image-{kernel}" not in unfinished
+    ]
+    return max(ready, key=version, default=None)

@@ -1,0 +1,99 @@
+"""Examines this machine: collects its evidence, and runs the smoke inference as the user."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from gemma3n_setup.checks.collect.machine import collect
+from gemma3n_setup.checks.diagnosis import diagnose
+from gemma3n_setup.checks.facts import npu
+from gemma3n_setup.checks.report import hardware_of
+from gemma3n_setup.checks.snapshot import Evidence, Snapshot, snapshot_of
+from gemma3n_setup.common import paths, process, users
+from gemma3n_setup.common.errors import BadInput, Failure
+from gemma3n_setup.common.itself import own_command
+from gemma3n_setup.common.text import last_line
+from gemma3n_setup.inference import runtime
+from gemma3n_setup.inference.npu.kernel import MANIFEST, load_kernel
+from gemma3n_setup.inference.smoke_report import SmokeReport, Stage
+from gemma3n_setup.profiles.profile import Profile
+
+SMOKE_SECONDS = 1800
+Announce = Callable[[Stage], None]
+
+
+def take_snapshot(user: users.User) -> Snapshot:
+    return snapshot_of(collect(user))
+
+
+def add_smoke(
+    snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None, announce: Announce
+) -> None:
+    """Run the smoke inference where nothing is known to stop it, and record the result."""
+    findings = diagnose(snapshot, profile).findings
+    if findings["smoke"].blocked_by:
+        snapshot.why_no_smoke = "not run, since a fault stops it"
+    elif findings["runtime"].status != "pass":
+        snapshot.why_no_smoke = f"not run: {findings['runtime'].outcome.summary}"
+    elif users.needs_login(user) or user.pw_uid != os.geteuid():
+        try:
+            snapshot.smoke = smoke_as(user, profile, kernel)
+        except Failure as failure:
+            snapshot.why_no_smoke = str(failure)
+    else:
+        snapshot.smoke = smoke_here(snapshot.evidence, find_server(profile), kernel, announce)
+
+
+def find_server(profile: Profile) -> Path:
+    server = (
+        Path(profile.llama_server).absolute() if profile.llama_server else runtime.find_server()
+    )
+    if server is None:
+        raise BadInput(
+            "llama.cpp is not installed. Run the smoke inference with --yes to fetch it."
+        )
+    if not server.is_file() or not os.access(server, os.X_OK):
+        raise BadInput(f"{server} is not a program that can be run. Name a llama-server binary.")
+    return server
+
+
+def addresses(evidence: Evidence) -> tuple[str, str]:
+    """Of the NPU and the iGPU."""
+    found = hardware_of(evidence)
+    if found.npu is None or found.igpu is None:
+        missing = "Radeon iGPU" if found.npu else "Ryzen AI NPU"
+        raise Failure(f"This machine has no {missing}. To try the pipeline here, use smoke --cpu.")
+    return found.npu.address, found.igpu.address
+
+
+def smoke_here(
+    evidence: Evidence, server: Path, kernel_folder: Path | None, announce: Announce
+) -> SmokeReport:
+    from gemma3n_setup.inference.smoke import Accelerators, run_smoke
+
+    kernel, architecture = None, npu.required(evidence).chip.architecture
+    if kernel_folder:
+        kernel = load_kernel(kernel_folder)
+        kernel.require_architecture(architecture)
+    elif (paths.NPU_KERNEL / MANIFEST).exists():
+        installed = load_kernel(paths.NPU_KERNEL)  # the disk may have moved to another chip
+        kernel = installed if installed.manifest.architecture == architecture else None
+    return run_smoke(server, Accelerators(*addresses(evidence), kernel), announce)
+
+
+def smoke_as(user: users.User, profile: Profile, kernel: Path | None, *flags: str) -> SmokeReport:
+    """Root's limits and groups prove nothing, and llama.cpp has no business running as root."""
+    if os.geteuid() != 0:
+        raise Failure(f"not run: only root can run it as {user.pw_name}")
+    command = [*own_command(), "smoke", "--json", *flags]
+    if profile.llama_server:
+        command.append(f"--llama-server={Path(profile.llama_server).absolute()}")
+    if kernel:
+        command.append(f"--npu-kernel={kernel.absolute()}")
+    done = process.run(users.in_fresh_login(user, command), SMOKE_SECONDS)
+    try:
+        return msgspec.json.decode(last_line(done.stdout), type=SmokeReport)
+    except msgspec.DecodeError:
+        raise Failure(f"it could not be run as {user.pw_name}: {done.complaint()}") from None

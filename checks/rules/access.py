@@ -1,0 +1,71 @@
+"""Can the user open the devices? Only a real open tells."""
+
+import errno
+import os
+
+from gemma3n_setup.checks.facts import igpu, npu, system
+from gemma3n_setup.checks.facts.devices import Opening, opening
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, skipped
+from gemma3n_setup.checks.snapshot import Evidence, Node, PciDevice
+
+GROUP = "render"
+
+
+def check_npu_access(subject: Subject) -> Outcome:
+    return _check(subject.evidence, npu.required(subject.evidence).pci, "npu-not-responding")
+
+
+def check_igpu_access(subject: Subject) -> Outcome:
+    return _check(subject.evidence, igpu.required(subject.evidence).pci, "igpu-not-responding")
+
+
+def _check(evidence: Evidence, device: PciDevice, silent: str) -> Outcome:
+    user = evidence.user
+    outcome = skipped("the device has no node")
+    if device.nodes:
+        node = device.nodes[0]
+        outcome = _judge(evidence, node, opening(evidence, node.path), silent)
+    if user.uid != 0 and GROUP not in user.groups:
+        # A seat at the machine grants the iGPU without the group; SSH and services get nothing.
+        return outcome.lacking(f"{user.name} is not in the {GROUP} group")
+    return outcome
+
+
+def _judge(evidence: Evidence, node: Node, tried: Opening, silent: str) -> Outcome:
+    if tried.hung:
+        return failed(silent, f"opening {node.path} hangs")
+    if tried.query_errno:
+        said = os.strerror(tried.query_errno)
+        return failed(silent, "the NPU opens, but does not answer", f"GET_INFO ioctl: {said}")
+    if not tried.open_errno:
+        return passed(f"{evidence.user.name} can open {node.path}")
+
+    said = f"open {node.path}: {os.strerror(tried.open_errno)}"
+    if tried.open_errno in (errno.EACCES, errno.EPERM, errno.ENOENT):
+        return _forbidden(evidence, node, tried.open_errno, said)
+    if node.path.startswith("/dev/accel/"):
+        # Every open binds the process's address space to the NPU, through the IOMMU.
+        if tried.open_errno == errno.ENODEV:
+            return failed("iommu-disabled", "the IOMMU cannot share memory with the NPU", said)
+        if tried.open_errno in (errno.EOPNOTSUPP, errno.EINVAL):
+            summary = f"Linux {evidence.kernel_release} will not share memory with the NPU"
+            return failed("kernel-sva-disabled", summary, said, "the IOMMU is on")
+    return failed(silent, f"{node.path} does not open", said)
+
+
+def _forbidden(evidence: Evidence, node: Node, error: int, said: str) -> Outcome:
+    user = evidence.user
+    owner = [] if node.errno else [f"{node.path} has group {node.group} and mode {node.mode:04o}"]
+    group_would_do = error == errno.EACCES and node.group == GROUP and node.mode & 0o060 == 0o060
+    if system.is_application_container(evidence) or (
+        system.is_container(evidence) and not group_would_do
+    ):
+        summary = f"this container was not granted {node.path}"
+        return failed("container-device-permission", summary, said, *owner)
+    if not group_would_do:
+        summary = f"{node.path} is not open to the {GROUP} group"
+        return failed("device-permissions-wrong", summary, said, *owner)
+    if GROUP in user.groups:
+        summary = f"{user.name} joined the {GROUP} group after this session began"
+        return failed("render-group-missing", summary, said, *owner).until("login")
+    return failed("render-group-missing", f"{user.name} is not in the {GROUP} group", said, *owner)

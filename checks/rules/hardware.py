@@ -1,0 +1,60 @@
+"""Is this a Ryzen AI machine, and are both of its accelerators on the bus?"""
+
+import re
+
+from gemma3n_setup.checks.facts import igpu, npu, system
+from gemma3n_setup.checks.facts.devices import pci_number
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed
+from gemma3n_setup.checks.snapshot import PciDevice
+from gemma3n_setup.profiles import knowledge
+from gemma3n_setup.profiles.sizes import format_size
+
+NO_NPU_ON_BUS = "no PCI device 1022:1502 or 1022:17f0"
+
+
+def _on_bus(device: PciDevice) -> str:
+    vendor, model, revision = (pci_number(device, n) for n in ("vendor", "device", "revision"))
+    return f"PCI {device.address} is {vendor:04x}:{model:04x} revision {revision:02x}"
+
+
+def check_hardware(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    name = system.processor(evidence)
+    if npu.candidates(evidence):
+        return passed(name)
+    if not re.search(knowledge.chips().processors_with_npu, name):
+        return failed("no-ryzen-ai-hardware", f"{name} has no Ryzen AI NPU", NO_NPU_ON_BUS)
+    if system.is_virtual_machine(evidence):
+        flag = "/proc/cpuinfo has the hypervisor flag"
+        return failed("npu-in-vm", f"this is a virtual machine on {name}", flag, NO_NPU_ON_BUS)
+    return passed(name)
+
+
+def check_npu(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    if found := npu.find(evidence):
+        told = npu.answers(evidence)
+        tiles = (
+            f", {told.rows}x{told.columns}, {told.rows * told.columns} compute tiles"
+            if told
+            else ""
+        )
+        return passed(found.chip.family + tiles, _on_bus(found.pci))
+    if strangers := npu.candidates(evidence):
+        return failed("npu-unsupported", "this NPU is not known", *map(_on_bus, strangers))
+    summary = f"{system.processor(evidence)} has an NPU, but it is not on the PCI bus"
+    return failed("npu-disabled-in-bios", summary, NO_NPU_ON_BUS)
+
+
+def check_igpu(subject: Subject) -> Outcome:
+    found = igpu.find(subject.evidence)
+    if not found:
+        others = map(_on_bus, igpu.amd_gpus(subject.evidence))
+        return failed("igpu-missing", "no Radeon iGPU is on the PCI bus", *others)
+    parts = [found.gfx]
+    if found.compute_units:
+        parts.append(f"{found.compute_units} compute units")
+    for pool, label in (("vram", "carve-out"), ("gtt", "GTT")):
+        if size := found.memory(pool):
+            parts.append(f"{format_size(size)} {label}")
+    return passed(", ".join(parts), _on_bus(found.pci))

@@ -1,0 +1,51 @@
+"""XRT locks every buffer in memory, so the user's limit must allow it."""
+
+from gemma3n_setup.checks.facts import limits
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles.profile import MEMLOCK_FLOOR
+from gemma3n_setup.profiles.sizes import format_size, parse_size
+
+XRT_HEAP = 64 << 20
+
+
+def check_memlock(subject: Subject) -> Outcome:
+    wanted = parse_size(subject.profile.memlock.limit)
+    return _judge(subject.evidence).lacking(_shortfall(subject.evidence, wanted))
+
+
+def _judge(evidence: Evidence) -> Outcome:
+    limit = limits.in_force(evidence)
+    if limit >= MEMLOCK_FLOOR:
+        return passed(format_size(limit))
+    if evidence.user.uid == 0:
+        return passed(f"{format_size(limit)}, which does not bind root")
+    fault = failed if limit <= XRT_HEAP else warned
+    seen = f"ulimit -l is {limit // 1024:.0f} KiB; opening the NPU locks {format_size(XRT_HEAP)}"
+    logins = limits.for_logins(evidence)
+    if not logins or logins.limit < MEMLOCK_FLOOR:
+        summary = f"{evidence.user.name} may lock only {format_size(limit)}"
+        return fault("memlock-too-low", summary, seen, *([str(logins.line)] if logins else []))
+
+    summary = f"logins get {format_size(logins.limit)}, but this session has {format_size(limit)}"
+    manager = limits.for_systemd(evidence, "user-manager-memlock")
+    if manager is not None and manager < MEMLOCK_FLOOR:
+        unit = f"user@{evidence.user.uid}.service has LimitMEMLOCK={manager:.0f}"
+        starts = f"{unit}, and desktop terminals inherit from it"
+        return fault("memlock-not-inherited", summary, seen, str(logins.line), starts)
+    return fault("memlock-not-inherited", summary, seen, str(logins.line)).until("login")
+
+
+def _shortfall(evidence: Evidence, wanted: float) -> str:
+    goal = format_size(wanted)
+    if limits.managed(evidence) not in (None, wanted):
+        return f"the profile now asks for {goal}"
+    logins = limits.for_logins(evidence)
+    configured = {
+        "logins": logins.limit if logins else 0,
+        "the systemd user manager": limits.for_systemd(evidence, "user-manager-memlock"),
+        "services": limits.for_systemd(evidence, "service-memlock"),
+    }
+    low = [who for who, limit in configured.items() if limit is not None and limit < wanted]
+    where = f" ({logins.line})" if logins and "logins" in low else ""
+    return f"the limit is below {goal} for {', '.join(low)}{where}" if low else ""

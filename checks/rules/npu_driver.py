@@ -1,0 +1,138 @@
+"""What the amdxdna driver needs in order to bind: a kernel, an IOMMU and firmware."""
+
+import re
+
+from gemma3n_setup.checks.facts import installed, npu, system
+from gemma3n_setup.checks.facts.evidence import listed, version
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles.knowledge import pins
+
+CURRENT_FIRMWARE = {"npu_7.sbin", "npu.dev.sbin"}
+
+
+def _has_module(evidence: Evidence) -> bool:
+    on_disk = evidence.kernel_release in system.module_files(evidence, "amdxdna")
+    return on_disk or system.is_loaded(evidence, "amdxdna")
+
+
+def check_kernel(subject: Subject) -> Outcome:
+    evidence, limits = subject.evidence, pins().kernel
+    release = evidence.kernel_release
+    if npu.required(evidence).is_bound:
+        return passed(f"Linux {release}")
+    if version(release) < version(limits.floor):
+        why = f"the NPU needs shared virtual addressing, which came in Linux {limits.floor}"
+    elif version(release) >= version(limits.first_in_tree) or _has_module(evidence):
+        return passed(f"Linux {release}")
+    elif listed(evidence, "dkms-sources") and not system.newer_kernel_with_npu_driver(evidence):
+        return passed(f"Linux {release}, new enough for the DKMS driver")
+    else:
+        why = f"it has no amdxdna driver, which came in Linux {limits.first_in_tree}"
+    return _unless_newer_kernel(
+        evidence, failed("kernel-too-old", f"Linux {release} cannot drive the NPU", why)
+    )
+
+
+def _unless_newer_kernel(evidence: Evidence, fault: Outcome) -> Outcome:
+    if newer := system.newer_kernel_with_npu_driver(evidence):
+        summary = f"Linux {newer} has the NPU driver, but {evidence.kernel_release} is running"
+        return Outcome("fail", summary, fault.cause, fault.evidence, waits_for="reboot")
+    return fault
+
+
+def check_iommu(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    if npu.required(evidence).pci.has_iommu_group or npu.answers(evidence):
+        return passed("on")
+    no_group = "the NPU is in no IOMMU group"
+    if options := system.boot_options(evidence, "(amd_)?iommu=off"):
+        summary = f"the kernel was started with {options[0]}"
+        return failed("iommu-disabled", summary, f"/proc/cmdline has {options[0]}", no_group)
+    if system.is_virtual_machine(evidence):
+        return failed("npu-in-vm", "this virtual machine gives the NPU no IOMMU", no_group)
+    return failed("iommu-disabled", "the IOMMU is off, most likely in the BIOS", no_group)
+
+
+def _loads_current_firmware(evidence: Evidence) -> bool:
+    new_enough = version(evidence.kernel_release) >= version(
+        pins().kernel.first_with_current_firmware
+    )
+    return new_enough or system.is_out_of_tree(evidence, "amdxdna")
+
+
+def check_firmware(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    outcome = _firmware(evidence)
+    release = system.release(evidence).supported
+    if outcome.status == "pass" and npu.required(evidence).is_bound:
+        return outcome
+    if (
+        release
+        and release.firmware_is_current
+        and not CURRENT_FIRMWARE & npu.firmware_files(evidence).keys()
+    ):
+        return outcome.lacking(
+            "npu_7.sbin, the firmware that current drivers load, is not installed"
+        )
+    return outcome
+
+
+def _firmware(evidence: Evidence) -> Outcome:
+    device = npu.required(evidence)
+    good = version(device.chip.good_firmware)
+    if device.is_bound:
+        loaded = npu.loaded_firmware(evidence)
+        if loaded and version(loaded) < good:
+            summary = f"{loaded} works, but LLM runtimes ask for {device.chip.good_firmware}"
+            return warned("npu-firmware-too-old", summary, f"the driver reports firmware {loaded}")
+        return passed(loaded or "loaded")
+
+    files = npu.firmware_files(evidence)
+    wanted = {"npu.sbin", *(CURRENT_FIRMWARE if _loads_current_firmware(evidence) else ())}
+    if not wanted & files.keys():
+        folder = f"/lib/firmware/amdnpu/{device.chip.firmware_folder}"
+        return failed(
+            "npu-firmware-missing",
+            "this NPU's firmware is not installed",
+            f"no npu.sbin in {folder}",
+        )
+    image = files.get("npu.sbin")
+    linked = re.search(r"npu\.sbin\.([\d.]+)", (image and image.target) or "")
+    if image and linked and any(good) and version(linked[1]) >= good and wanted == {"npu.sbin"}:
+        summary = f"the firmware is too new for the driver in Linux {evidence.kernel_release}"
+        fault = failed("npu-firmware-protocol-mismatch", summary, f"{image.path} -> {image.target}")
+        return _unless_newer_kernel(evidence, fault)
+    return passed("installed, not loaded")
+
+
+def check_driver(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    device = npu.required(evidence)
+    if device.is_bound:
+        told = npu.answers(evidence)
+        origin = "out-of-tree" if system.is_out_of_tree(evidence, "amdxdna") else "in-tree"
+        return passed(f"{origin} amdxdna" + (f", interface {told.interface}" if told else ""))
+    fault = _why_unbound(evidence, device)
+    return fault.until("reboot") if installed.roles_awaiting_reboot(evidence) else fault
+
+
+def _why_unbound(evidence: Evidence, device: npu.Npu) -> Outcome:
+    unbound = f"{device.pci.address} is bound to {device.pci.driver or 'no driver'}"
+    if device.pci.driver:
+        return failed("npu-driver-not-loaded", f"{device.pci.driver} holds the NPU", unbound)
+    if not _has_module(evidence):
+        absent = f"/lib/modules/{evidence.kernel_release} has no amdxdna module"
+        if sources := listed(evidence, "dkms-sources"):
+            summary = "DKMS has the driver's source, but built no module for this kernel"
+            return failed("driver-build-failed", summary, absent, f"{sources[0]} exists")
+        fault = failed("npu-driver-missing", "this kernel comes without amdxdna", absent)
+        return _unless_newer_kernel(evidence, fault)
+    if system.is_virtual_machine(evidence):
+        flag = "/proc/cpuinfo has the hypervisor flag"
+        return failed("npu-in-vm", "amdxdna refuses virtual machines", flag, unbound)
+    if system.is_loaded(evidence, "amdxdna"):
+        return failed(
+            "npu-not-responding", "amdxdna is loaded, but could not start the NPU", unbound
+        )
+    return failed("npu-driver-not-loaded", "amdxdna is installed, but not loaded", unbound)

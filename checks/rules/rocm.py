@@ -1,0 +1,47 @@
+"""ROCm. The smoke inference runs on Vulkan, so every fault here is a warning."""
+
+from gemma3n_setup.checks.facts import igpu, rocm
+from gemma3n_setup.checks.facts.evidence import output, version
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, warned
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.common.text import last_line
+from gemma3n_setup.profiles.knowledge import pins
+
+
+def _is_too_old(installation: rocm.Rocm, gfx: str) -> bool:
+    # AMD's own older builds crash in hipMalloc on this target. Distributions carry the fix.
+    crashes = gfx == "gfx1151" and installation.prefix != "/usr"
+    floor = pins().rocm.floor_for_gfx1151 if crashes else pins().rocm.floor
+    return () < version(installation.version) < version(floor)
+
+
+def usable_overrides(installation: rocm.Rocm, device: igpu.Igpu) -> list[str]:
+    return [one for one in device.overrides if rocm.override_target(one) in installation.targets]
+
+
+def best_installation(evidence: Evidence) -> rocm.Rocm | None:
+    device = igpu.required(evidence)
+
+    def merit(one: rocm.Rocm) -> tuple[bool, ...]:
+        native, borrowed = device.gfx in one.targets, bool(usable_overrides(one, device))
+        return (not _is_too_old(one, device.gfx), native, borrowed)
+
+    return max(rocm.installations(evidence), key=merit, default=None)
+
+
+def check_rocm(subject: Subject) -> Outcome:
+    evidence = subject.evidence
+    device, best = igpu.required(evidence), best_installation(evidence)
+    if best is None:
+        absent = skipped("not installed; Vulkan does not need it")
+        return absent.lacking(f"no ROCm with kernels for {device.gfx} is installed")
+    held = f"its rocBLAS has kernels for {', '.join(sorted(best.targets)) or 'no Radeon'}"
+    if _is_too_old(best, device.gfx):
+        return warned("rocm-too-old", f"{best} is too old for {device.gfx}")
+    if device.gfx not in best.targets and not usable_overrides(best, device):
+        return warned("gfx-target-not-built", f"{best} has no kernels for {device.gfx}", held)
+    agents = output(evidence, "rocminfo")
+    if not agents.errno and "gfx" not in agents.stdout:
+        said = last_line(agents.stdout + "\n" + agents.stderr) or "no answer"
+        return warned("rocm-sees-no-gpu", f"{best} finds no GPU", f"rocminfo: {said}")
+    return passed(f"{best}: installed, not proven", held)

@@ -1,0 +1,131 @@
+"""A machine's raw evidence, as the collector records it. See docs/doctor.md for the format."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gemma3n_setup import __version__
+from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.files import read_input
+from gemma3n_setup.inference.smoke_report import SmokeReport
+
+FORMAT, VERSION = "gemma3n-setup snapshot", 1
+LIMIT_MIB = 16
+EXAMPLES = Path(__file__).with_name("examples")
+
+
+class Reading(msgspec.Struct, omit_defaults=True):
+    path: str
+    lines: dict[int, str] = {}
+    errno: int | None = None
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    path: str
+    target: str | None = None
+
+
+class Output(msgspec.Struct, omit_defaults=True):
+    status: int | None = None  # None without an errno: stopped at the deadline
+    stdout: str = ""
+    stderr: str = ""
+    errno: int | None = None  # it could not be started
+
+    @property
+    def hung(self) -> bool:
+        return self.status is None and self.errno is None
+
+
+class Node(msgspec.Struct, omit_defaults=True):
+    path: str
+    group: str = ""
+    mode: int = 0
+    errno: int | None = None
+
+
+class PciDevice(msgspec.Struct):
+    address: str
+    driver: str | None
+    has_iommu_group: bool
+    attributes: dict[str, str]
+    nodes: list[Node]
+
+
+class Account(msgspec.Struct):
+    name: str
+    uid: int
+    groups: list[str]  # as a new login would get them
+
+
+class Session(msgspec.Struct):
+    memlock: int | None  # the soft limit in bytes; None is unlimited
+    groups: list[str]
+    environment: dict[str, str]
+
+
+class Evidence(msgspec.Struct):
+    kernel_release: str
+    architecture: str
+    user: Account
+    pci: list[PciDevice]
+    session: Session | None = None
+    session_error: str = ""
+    files: dict[str, list[Reading]] = {}
+    listings: dict[str, list[Entry]] = {}
+    commands: dict[str, Output] = {}
+
+
+class Snapshot(msgspec.Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    tool: str = __version__
+    synthetic: bool = False
+    evidence: Evidence
+    smoke: SmokeReport | None = None
+    why_no_smoke: str = ""
+
+
+def snapshot_of(collected: dict[str, Any]) -> Snapshot:
+    return Snapshot(evidence=msgspec.convert(collected, Evidence, str_keys=True))
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in EXAMPLES.glob("*.json"))
+
+
+def load_snapshot(source: str) -> Snapshot:
+    """Read a file, or a built-in `example:NAME`."""
+    path = Path(source)
+    if source.startswith("example:"):
+        name = source.removeprefix("example:")
+        if name not in example_names():
+            raise BadInput(
+                f"There is no example {name!r}. Choose from: {', '.join(example_names())}."
+            )
+        path = EXAMPLES / f"{name}.json"
+    document = _parse(read_input(path, LIMIT_MIB), source)
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise BadInput(
+            f"{source} is a snapshot of format {version}, from a newer gemma3n-setup."
+            f" This one reads up to format {VERSION}: upgrade it."
+        )
+    try:
+        return msgspec.convert(document, Snapshot, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{source} is a damaged snapshot: {error}.") from error
+
+
+def _parse(content: bytes, source: str) -> dict[str, Any]:
+    try:
+        document = msgspec.json.decode(content.decode("utf-8-sig", errors="replace"))
+    except (msgspec.DecodeError, RecursionError) as error:
+        if FORMAT.encode() in content[:200]:
+            raise BadInput(f"{source} is a truncated or damaged snapshot: {error}.") from error
+        raise BadInput(
+            f"{source} is not a gemma3n-setup snapshot: it is not UTF-8 JSON."
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise BadInput(f"{source} is JSON, but not a gemma3n-setup snapshot.")
+    return document

@@ -1,0 +1,283 @@
+"""Synthetic snapshots, built the way the collector would record them.
+
+`python -m tests.machines` rewrites the built-in examples. A lab test holds these to the real thing.
+"""
+
+import errno
+import json
+import struct
+
+import msgspec
+
+from gemma3n_setup.checks.collect.readers import SECTIONS
+from gemma3n_setup.checks.collect.sources import machine_sources
+from gemma3n_setup.checks.diagnosis import diagnose
+from gemma3n_setup.checks.report import report_on
+from gemma3n_setup.checks.snapshot import (
+    EXAMPLES,
+    Account,
+    Entry,
+    Evidence,
+    Node,
+    Output,
+    PciDevice,
+    Reading,
+    Session,
+    Snapshot,
+)
+from gemma3n_setup.inference.smoke_report import SmokeReport, Stage
+from gemma3n_setup.profiles.knowledge import pins, runtime_lock
+from gemma3n_setup.profiles.loader import load_profile
+from gemma3n_setup.provision.planner.planner import make_plan
+from tests import chips
+from tests.chips import IGPU_ADDRESS, NPU_ADDRESS, PHOENIX, STRIX_HALO, STRIX_POINT
+
+DEBIAN, NOBLE, RESOLUTE = "debian-13", "ubuntu-24.04", "ubuntu-26.04"
+# Name, the stock kernel, and the kernel after setup.
+DISTRIBUTIONS = {
+    DEBIAN: ("Debian GNU/Linux 13 (trixie)", "6.12.117+deb13-amd64", "7.3.4+deb13-amd64"),
+    NOBLE: ("Ubuntu 24.04 LTS", "6.8.0-90-generic", "7.0.0-34-generic"),
+    RESOLUTE: ("Ubuntu 26.04 LTS", "7.0.0-29-generic", "7.0.0-29-generic"),
+}
+ACCEL, RENDER = "/dev/accel/accel0", "/dev/dri/renderD128"
+LIBRARIES, ROCM = "/usr/lib/x86_64-linux-gnu", "/opt/rocm/core-10.0"
+IN_TREE = "kernel/drivers/accel/amdxdna/amdxdna.ko.xz"
+NOT_INSTALLED = Output(errno=errno.ENOENT)
+
+
+def printed(text):
+    return Output(0, text if isinstance(text, str) else json.dumps(text))
+
+
+class Synthetic:
+    """A stock desktop installation. Each method changes one thing, and returns the machine."""
+
+    def __init__(self, chip=STRIX_POINT, distribution=DEBIAN):
+        self.chip, self.distribution = chip, distribution
+        name, kernel, _ = DISTRIBUTIONS[distribution]
+        self.npu = self._pci(NPU_ADDRESS, 0x1022, chip.npu_device, chip.npu_revision, 0x118000)
+        self.igpu = self._pci(IGPU_ADDRESS, 0x1002, chip.igpu_device, 0xC1, 0x030000)
+        self.evidence = Evidence(
+            kernel, "x86_64", Account("user", 1000, ["user"]), [self.igpu, self.npu]
+        )
+        self.snapshot = Snapshot(evidence=self.evidence, synthetic=True, why_no_smoke="not run")
+        self.evidence.session = Session(8 << 20, ["user"], {})
+        self.files, self.listings = self.evidence.files, self.evidence.listings
+        self.commands = self.evidence.commands
+        self._record_nothing_found()
+        self.os(*distribution.split("-"), name)
+        self.file("cmdline", "/proc/cmdline", "ro quiet")
+        self.file("meminfo", "/proc/meminfo", f"MemTotal: {31 << 20} kB")
+        self.commands["cpuinfo"] = printed(f"model name\t: {chip.processor}")
+        self.commands["packages"] = printed(f"linux-image-{kernel} installed 1")
+        self.systemd_memlock(8 << 20)
+        self.listing("vulkan-drivers", "/usr/share/vulkan/icd.d/radeon_icd.json")
+        self._bind_amdgpu()
+        self.firmware("npu.sbin")
+        self.pyxrt(error="ModuleNotFoundError: No module named 'pyxrt'", module="")
+        if distribution == RESOLUTE:
+            self.with_driver()
+
+    def _record_nothing_found(self):
+        for name, source in machine_sources(1000).items():
+            section = SECTIONS[type(source)]
+            getattr(self.evidence, section)[name] = Output(1) if section == "commands" else []
+        self.listing("user-runtime")
+        self.commands.update(vulkaninfo=NOT_INSTALLED, rocminfo=NOT_INSTALLED)
+
+    @staticmethod
+    def _pci(address, vendor, device, revision, pci_class):
+        numbers = (f"{vendor:#06x}", f"{device:#06x}", f"{revision:#04x}", f"{pci_class:#08x}")
+        attributes = dict(zip(("vendor", "device", "revision", "class"), numbers, strict=True))
+        return PciDevice(address, None, True, attributes, [])
+
+    def _bind_amdgpu(self):
+        self.igpu.driver, self.igpu.nodes = "amdgpu", [Node(RENDER, "render", 0o660)]
+        self.igpu.attributes["mem_info_vram_total"] = str(chips.CARVE_OUT_BYTES)
+        self.igpu.attributes["mem_info_gtt_total"] = str(chips.GTT_BYTES)
+        self.commands[f"open {RENDER}"] = printed({})  # the seat's ACL grants it
+        properties = (f"{key} {value}" for key, value in self.chip.kfd_properties().items())
+        self.file("kfd-nodes", "/sys/class/kfd/kfd/topology/nodes/1/properties", *properties)
+        self.listing("loaded-modules", "/sys/module/amdgpu")
+
+    def file(self, name, path, *lines):
+        others = [reading for reading in self.files[name] if reading.path != path]
+        self.files[name] = [*others, Reading(path, dict(enumerate(lines, 1)))]
+        return self
+
+    def listing(self, name, *paths):
+        self.listings[name] = [Entry(path) for path in paths]
+        return self
+
+    def command(self, name, output):
+        self.commands[name] = output
+        return self
+
+    def os(self, identifier, number, name, like=""):
+        fields = (f"ID={identifier}", f'VERSION_ID="{number}"', f'PRETTY_NAME="{name}"')
+        return self.file("os-release", "/etc/os-release", *fields, f'ID_LIKE="{like}"')
+
+    def kernel(self, release, module=None):
+        self.evidence.kernel_release = release
+        return self.installed_kernel(release, module) if module else self
+
+    def installed_kernel(self, release, module=IN_TREE):
+        return self.file("modules", f"/lib/modules/{release}/modules.dep", module)
+
+    def package(self, name, version="1", state="installed"):
+        self.commands["packages"].stdout += f"\n{name} {state} {version}"
+        return self
+
+    def firmware(self, *names):
+        folder = f"/lib/firmware/amdnpu/{self.chip.firmware_folder}"
+        return self.listing("npu-firmware", *(f"{folder}/{name}" for name in names))
+
+    def with_driver(self, firmware=None):
+        self.kernel(DISTRIBUTIONS[self.distribution][2], IN_TREE).firmware("npu.sbin", "npu_7.sbin")
+        self.listing("loaded-modules", "/sys/module/amdgpu", "/sys/module/amdxdna")
+        self.npu.driver, self.npu.nodes = "amdxdna", [Node(ACCEL, "render", 0o660)]
+        self.npu.attributes["fw_version"] = firmware = firmware or self.chip.firmware
+        metadata = struct.pack("<I2H2I5H", 504, self.chip.columns, 6, 1, 1, 4, 2, 2, 16, 4)
+        answers = {
+            "driver": struct.pack("<3i", 0, 10, 0),
+            "metadata": metadata.ljust(64, b"\0"),
+            "firmware": struct.pack("<4I", *map(int, firmware.split("."))),
+        }
+        return self.command(f"open {ACCEL}", printed({k: v.hex() for k, v in answers.items()}))
+
+    def unbound(self):
+        self.npu.driver, self.npu.nodes = None, []
+        del self.npu.attributes["fw_version"], self.commands[f"open {ACCEL}"]
+        self.snapshot.smoke = None
+        return self.pyxrt(error="RuntimeError: No such device with index '0'")
+
+    def iommu_off(self):
+        self.npu.has_iommu_group = self.igpu.has_iommu_group = False
+        return self.unbound().file("cmdline", "/proc/cmdline", "ro quiet amd_iommu=off")
+
+    def open_fails(self, number, node=ACCEL):
+        self.snapshot.smoke = None
+        if node == ACCEL:
+            self.pyxrt(error=f"RuntimeError: Open {node} failed (err=-{number})")
+        return self.command(f"open {node}", printed({"open_errno": number}))
+
+    def pyxrt(self, module="/usr/lib/python3/dist-packages/pyxrt.so", **result):
+        return self.command("pyxrt", printed({"python": "3.13", "module": module, **result}))
+
+    def xrt(self, folder=LIBRARIES, version="2.25.00", plugin=True):
+        names = ["coreutil", "driver_xdna"] if plugin else ["coreutil"]
+        self.listings["xrt-libraries"] += [
+            Entry(f"{folder}/libxrt_{n}.so.{version}") for n in names
+        ]
+        return self
+
+    def groups(self, *names, in_session=True):
+        self.evidence.user.groups = ["user", *names]
+        self.evidence.session.groups = ["user", *names] if in_session else ["user"]
+        return self
+
+    def memlock(self, limit):
+        self.evidence.session.memlock = limit
+        return self
+
+    def systemd_memlock(self, limit):
+        self.command("service-memlock", printed(f"DefaultLimitMEMLOCKSoft={limit}"))
+        return self.command("user-manager-memlock", printed(f"LimitMEMLOCKSoft={limit}"))
+
+    def limits(self, *lines, name="99-gemma3n-setup.conf"):
+        return self.file("limits", f"/etc/security/limits.d/{name}", *lines)
+
+    def variable(self, name, value):
+        self.evidence.session.environment[name] = value
+        return self
+
+    def managed_override(self, line):
+        block = ("# BEGIN gemma3n-setup", line, "# END gemma3n-setup")
+        return self.file("etc-environment", "/etc/environment", *block)
+
+    def vulkan(self, *devices):
+        """Each device is (vendor, device, type, name)."""
+        blocks = (
+            f"GPU{index}:\n\tvendorID = {vendor:#06x}\n\tdeviceID = {device:#06x}\n"
+            f"\tdeviceType = PHYSICAL_DEVICE_TYPE_{kind}\n\tdeviceName = {name}\n"
+            "\tdriverInfo = Mesa 25.0.7"
+            for index, (vendor, device, kind, name) in enumerate(devices)
+        )
+        return self.command("vulkaninfo", printed("\n".join(blocks)))
+
+    def rocm(self, *targets, prefix=ROCM, version="10.0.0"):
+        names = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")
+        library = f"{prefix}/lib/rocblas/library"
+        self.listing(
+            "rocblas-kernels", *(f"{library}/{n.format(t)}" for t in targets for n in names)
+        )
+        self.files["rocm-versions"] = [Reading(f"{prefix}/.info/version", {1: version})]
+        return self.command("rocminfo", printed(f"  Name: {self.chip.gfx}"))
+
+    def second_gpu(self):
+        self.evidence.pci.insert(0, self._pci("0000:03:00.0", 0x1002, 0x7480, 0xC1, 0x030000))
+        return self
+
+    def npu_kernel(self, error=""):
+        record = {"version": 1, "architecture": self.chip.architecture, "built_here": True}
+        record |= {"source": pins().npu_compiler.identity, "error": error}
+        names = () if error else ("manifest.json", "kernel.xclbin", "instructions.bin")
+        self.listing("npu-kernel", *(f"/opt/gemma3n-setup/npu-kernel/{name}" for name in names))
+        return self.file(
+            "npu-kernel-record", "/var/lib/gemma3n-setup/npu-kernel.json", json.dumps(record)
+        )
+
+    def smoke(self, **statuses):
+        stages = [("prefill", "npu"), ("load", "igpu"), ("handoff", "igpu"), ("decode", "igpu")]
+        self.snapshot.smoke = SmokeReport(
+            model="none: this result is made up for the example",
+            stages=[Stage(name, device, statuses.get(name, "pass")) for name, device in stages],
+        )
+        return self
+
+    def report(self, profile="default"):
+        return report_on(self.diagnosis(profile))
+
+    def plan(self, profile="default", request=None):
+        return make_plan([self.diagnosis(profile)], request)
+
+    def diagnosis(self, profile="default"):
+        return diagnose(
+            self.snapshot, load_profile(profile) if isinstance(profile, str) else profile
+        )
+
+
+LLVMPIPE = (0x10005, 0, "CPU", "llvmpipe (LLVM 19.1.7, 256 bits)")
+
+
+def ready(chip=STRIX_POINT, distribution=DEBIAN):
+    """A machine as setup leaves it."""
+    machine = Synthetic(chip, distribution).with_driver().xrt().pyxrt(device=chip.vbnv)
+    machine.groups("render", "video").memlock(None).systemd_memlock("infinity")
+    machine.limits("* - memlock unlimited").rocm(chip.gfx).npu_kernel().smoke()
+    machine.package(f"amdrocm-blas10.0-{chip.gfx}")
+    machine.vulkan((0x1002, chip.igpu_device, "INTEGRATED_GPU", chip.igpu_name), LLVMPIPE)
+    server = f"/opt/gemma3n-setup/runtime/{runtime_lock().folder_name}/bin/llama-server"
+    return machine.listing("system-runtime", server)
+
+
+def examples():
+    machines = {
+        "phoenix-fresh": Synthetic(PHOENIX),
+        "phoenix-ready": ready(PHOENIX),
+        "strix-point-fresh": Synthetic(STRIX_POINT),
+        "strix-point-fresh-ubuntu-24.04": Synthetic(STRIX_POINT, NOBLE),
+        "strix-point-fresh-ubuntu-26.04": Synthetic(STRIX_POINT, RESOLUTE),
+        "strix-point-ready": ready(STRIX_POINT),
+        "strix-halo-fresh": Synthetic(STRIX_HALO),
+        "strix-halo-iommu-off": ready(STRIX_HALO).iommu_off(),
+    }
+    return {
+        name: msgspec.json.format(msgspec.json.encode(machine.snapshot), indent=1) + b"\n"
+        for name, machine in machines.items()
+    }
+
+
+if __name__ == "__main__":
+    for name, content in examples().items():
+        (EXAMPLES / f"{name}.json").write_bytes(content)
