@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Option
+
+from gemma3n_setup.profiles.profile import Profile
+
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before going ahead.")]
+ProfileName = Annotated[
+    str | None,
+    Option(
+        "--profile",
+        metavar="P",
+        help="default, minimal, 780m-96gb or a TOML file. Without it: the one setup last used.",
+    ),
+]
+UserName = Annotated[
+    str | None,
+    Option("--user", metavar="U", help="Who will run models. Without it: you, or who called sudo."),
+]
+Replay = Annotated[
+    str | None,
+    Option(
+        "--from", metavar="SNAPSHOT", help="Use a snapshot file, or example:NAME, not this machine."
+    ),
+]
+LlamaServer = Annotated[
+    Path | None, Option("--llama-server", metavar="PATH", help="Use this llama-server.")
+]
+NpuKernel = Annotated[
+    Path | None, Option("--npu-kernel", metavar="DIR", help="Use an NPU kernel built elsewhere.")
+]
+Retry = Annotated[bool, Option("--retry", help="Build the NPU kernel again.")]
+
+
+def with_server(profile: Profile, server: Path | None) -> Profile:
+    return (
+        msgspec.structs.replace(profile, llama_server=str(server.absolute())) if server else profile
+    )

@@ -1,0 +1,85 @@
+"""The doctor's report. The checks come first, so that the verdict and the fix end up on screen."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from gemma3n_setup.checks.report import CheckReport, Fix, Report
+from gemma3n_setup.cli.render.smoke import draw_stages
+from gemma3n_setup.cli.terminal import as_called, plain, unwrapped
+from gemma3n_setup.profiles.causes import causes
+
+STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+AFTERWARDS = {"login": "Then log out and in again.", "reboot": "Then reboot."}
+
+
+def draw_report(report: Report) -> RenderableType:
+    return Group(*_sections(report))
+
+
+def _sections(report: Report) -> Iterator[RenderableType]:
+    about = f"{report.distribution or 'Linux'}, user {report.user}"
+    yield plain(about + (" (a synthetic example)" if report.synthetic else "") + "\n", "bold")
+    yield _checks(report)
+    if report.smoke:
+        yield from ("", draw_stages(report.smoke))
+    for cause in report.warnings:
+        yield from _cause("Warning", "yellow", report.first_showing(cause))
+    yield from ("", _verdict(report))
+    for index, cause in enumerate(report.root_causes):
+        label = "Separate cause" if index else "Root cause"
+        yield from _cause(label, "bold red", report.first_showing(cause))
+
+
+def _checks(report: Report) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    blocked = defaultdict(list)
+    for check in report.checks:
+        if check.blocked_by:
+            blocked[check.blocked_by].append(check.title)
+        else:
+            status = plain(check.status, STYLES.get(check.status, "dim"))
+            table.add_row(status, check.title, plain(check.summary))
+    for check in report.checks:
+        if check.id in blocked:
+            table.add_row("blocked", f"by {check.title}", ", ".join(blocked[check.id]), style="dim")
+    return table
+
+
+def _verdict(report: Report) -> Text:
+    if report.verdict == "ready":
+        return plain("READY: Gemma 3n gave right answers on the NPU and the iGPU.", "bold green")
+    if report.verdict == "not-ready":
+        return plain("NOT READY", "bold red")
+    why = next(check.summary for check in report.checks if check.id == "smoke")
+    return plain(f"CONFIGURED: no fault found, but inference is not proven ({why}).", "bold yellow")
+
+
+def _cause(label: str, style: str, check: CheckReport) -> Iterator[RenderableType]:
+    assert check.cause
+    assert check.remedy
+    record = causes()[check.cause]
+    yield plain(f"\n{label}: {record.title}", style) + plain(f" [{check.cause}]", "dim")
+    yield plain(record.explanation)
+    yield plain("Evidence: ", "bold") + plain(f"{check.title}: {check.summary}")
+    yield from (plain(f"  - {line}") for line in check.evidence)
+    yield from draw_fix(check.remedy)
+
+
+def draw_fix(fix: Fix) -> Iterator[RenderableType]:
+    if fix.by_setup and not any(command.startswith("gemma3n-setup") for command in fix.commands):
+        yield plain("Fix: ", "bold") + plain(as_called("gemma3n-setup setup"), "cyan")
+        yield plain("Or by hand: ", "bold") + plain(fix.summary)
+    else:
+        yield plain("Fix: ", "bold") + plain(fix.summary)
+    yield from (unwrapped(f"    {as_called(command)}", "cyan") for command in fix.commands)
+    if fix.then:
+        yield plain(AFTERWARDS[fix.then])
+    if fix.commands or fix.then:
+        yield plain("To confirm: ", "bold") + plain(as_called(fix.confirm))

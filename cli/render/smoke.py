@@ -1,0 +1,43 @@
+"""The smoke inference's stages."""
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from gemma3n_setup.cli.terminal import plain
+from gemma3n_setup.inference.smoke_report import DEVICE_NAMES, SmokeReport, Stage
+
+STYLES = {"pass": "green", "fail": "bold red", "not-run": "yellow"}
+
+
+def describe_stage(stage: Stage) -> str:
+    slow = " (a first run compiles shaders)" if stage.device == "igpu" else ""
+    return f"Smoke inference: {stage.name} on the {DEVICE_NAMES[stage.device]}{slow}"
+
+
+def draw_stages(report: SmokeReport) -> RenderableType:
+    table = Table(box=None, padding=(0, 1))
+    for heading in ("Stage", "Device", "Result", "Error", "Time"):
+        table.add_column(heading, no_wrap=True)
+    table.add_column("", overflow="fold")
+    for stage in report.stages:
+        table.add_row(
+            plain(stage.name),
+            DEVICE_NAMES[stage.device],
+            plain(stage.status, STYLES[stage.status]),
+            "" if stage.error is None else f"{stage.error:.2g}",
+            "" if stage.seconds is None else f"{stage.seconds:.2f} s",
+            plain(stage.detail),
+        )
+    return Group(plain(f"Model: {report.model}"), table)
+
+
+def draw_smoke(report: SmokeReport) -> RenderableType:
+    if stage := report.first_failure:
+        verdict = plain(f"Failed at {stage.name} ({stage.cause}).", "bold red")
+    elif report.proves_both_devices:
+        verdict = plain("Passed: prefill on the NPU, decode on the iGPU.", "bold green")
+    elif all(stage.device == "cpu" for stage in report.stages):
+        verdict = plain("Passed on the CPU. This says nothing about an NPU or an iGPU.", "bold")
+    else:
+        verdict = plain("Passed on the iGPU. The NPU was not tried.", "bold yellow")
+    return Group(draw_stages(report), verdict)

@@ -1,0 +1,65 @@
+"""Standard output carries the result, and standard error the progress and the questions."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from gemma3n_setup.common.errors import BadInput, Failure
+from gemma3n_setup.common.text import printable
+
+# No markup, so that text from a machine stays text.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def unwrapped(command: str, style: str) -> Text:
+    """A line break inside a command would be pasted with it."""
+    return Text(printable(command), style, no_wrap=True, overflow="ignore")
+
+
+def as_called(command: str) -> str:
+    """Advice should paste as it stands, and a clone's launcher is not on the PATH."""
+    launcher = sys.argv[0] if sys.argv[0].startswith(".") else "gemma3n-setup"
+    return (
+        launcher + command.removeprefix("gemma3n-setup")
+        if command.startswith("gemma3n-setup")
+        else command
+    )
+
+
+def print_json(document: msgspec.Struct) -> None:
+    # ASCII and on one line, it survives any locale and any login script's chatter.
+    print(json.dumps(msgspec.to_builtins(document)), flush=True)
+
+
+def show(document: msgspec.Struct, as_json: bool, draw: Callable[[], RenderableType]) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        out.print(draw(), crop=False)
+
+
+def require_consent(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin or not sys.stdin.isatty():
+        raise BadInput("There is no terminal to ask on. Pass --yes to go ahead.")
+    err.print(f"{question} [y/N] ", end="")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Failure("Nothing was changed.")
+
+
+@contextmanager
+def working(first: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal. The callable changes what it says."""
+    with err.status(plain(first)) as status:
+        yield lambda doing: status.update(plain(doing))

@@ -1,0 +1,58 @@
+"""The documentation of the action plugin of the same name."""
+
+DOCUMENTATION = """
+module: plan
+short_description: Examine a Ryzen AI machine and plan its set-up
+description:
+  - Sends the collector to the host, which needs only Python 3.11 or newer, and plans on the
+    controller, which needs the gemma3n-setup Python package. Changes nothing.
+  - Fails on a machine that setup does not support.
+author: The gemma3n-setup developers
+options:
+  profile:
+    description:
+      - A built-in profile's name, a TOML file on the controller, or a profile as a dictionary.
+      - The default is the profile that setup last applied to the host, or else V(default).
+    type: raw
+  users:
+    description: Who will run models. The default is whoever became root.
+    type: list
+    elements: str
+  npu_kernel:
+    description: The keys folder (on the host), sha256 and retry, as the command line fills them.
+    type: dict
+  applied:
+    description: Steps that this run has already applied. It fails if one is still needed.
+    type: list
+    elements: str
+"""
+
+EXAMPLES = """
+- name: See what is missing
+  gemma3n.setup.plan:
+    profile: minimal
+  register: result
+"""
+
+RETURN = """
+plan:
+  description: The document that C(gemma3n-setup plan --json) prints.
+  returned: when the host could be examined
+  type: dict
+roles:
+  description: The roles to run now.
+  returned: success
+  type: list
+variables:
+  description: Their variables.
+  returned: success
+  type: dict
+applied:
+  description: The value for O(applied) in the next round.
+  returned: success
+  type: list
+profile_record:
+  description: The profile, as it is stored on the host.
+  returned: success
+  type: str
+"""

@@ -1,0 +1,2 @@
+---
+hsa_override_variable: HSA_OVERRIDE_GFX_VERSION

@@ -1,0 +1,18 @@
+---
+- name: Check the override's form
+  ansible.builtin.assert:
+    that: (hsa_override_variable ~ '=' ~ hsa_override_value) is match(__hsa_override_form)
+    fail_msg: ROCm accepts only three numbers with dots, such as 11.0.0.
+    quiet: true
+  vars:
+    __hsa_override_form: 'HSA_OVERRIDE_GFX_VERSION(_\d+)?=(\d+\.\d+\.\d+)?\Z'
+
+# The one file that reaches shells, SSH commands, desktops and user services alike.
+- name: Update /etc/environment
+  ansible.builtin.blockinfile:
+    path: /etc/environment
+    marker: "# {mark} gemma3n-setup"
+    block: "{{ hsa_override_variable }}={{ hsa_override_value }}"
+    state: "{{ 'present' if hsa_override_value else 'absent' }}"
+    create: true
+    mode: "0644"

@@ -1,0 +1,3 @@
+---
+kernel_repository: {}
+kernel_keep_packages: []

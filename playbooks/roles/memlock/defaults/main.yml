@@ -1,0 +1,2 @@
+---
+memlock_limit: unlimited

@@ -1,0 +1,4 @@
+---
+packages_repository: {}
+packages_upgrade: false
+packages_reboot_marker: ""

@@ -1,0 +1,8 @@
+---
+runtime_python: /opt/gemma3n-setup/env/bin/python
+runtime_llama_cpp: true
+runtime_conda_channel: ""
+runtime_npu_architecture: ""
+runtime_npu_kernel_folder: ""
+runtime_npu_kernel_wheels: ""
+runtime_npu_kernel_retry: false

@@ -1,0 +1,33 @@
+---
+argument_specs:
+  main:
+    short_description: Install the locked llama.cpp and the NPU test kernel under /opt/gemma3n-setup
+    options:
+      runtime_python:
+        description: A root-owned Python on the host that has the gemma3n-setup package.
+        type: path
+        default: /opt/gemma3n-setup/env/bin/python
+      runtime_llama_cpp:
+        description: Whether to install llama.cpp.
+        type: bool
+        default: true
+      runtime_conda_channel:
+        description: The address of a conda-forge mirror.
+        type: str
+        default: ""
+      runtime_npu_architecture:
+        description: npu1 or npu2 to install an NPU kernel, or empty for none.
+        type: str
+        default: ""
+      runtime_npu_kernel_folder:
+        description: A folder on the host with a kernel built elsewhere. Without it, one is compiled.
+        type: str
+        default: ""
+      runtime_npu_kernel_wheels:
+        description: A folder or address with AMD's compiler wheels, in place of their release pages.
+        type: str
+        default: ""
+      runtime_npu_kernel_retry:
+        description: Compile even where an attempt with these pins is on record.
+        type: bool
+        default: false

@@ -1,0 +1,18 @@
+---
+- name: Install llama.cpp
+  when: runtime_llama_cpp
+  ansible.builtin.command:
+    argv: "{{ __runtime_tool + ['install-runtime'] }}"
+    stdin: "{{ runtime_conda_channel }}"  # it may hold a password
+  register: __runtime_installed
+  changed_when: __runtime_installed.stdout == 'changed'
+
+- name: Install the NPU test kernel
+  when: runtime_npu_architecture | length > 0
+  ansible.builtin.command:
+    argv: >-
+      {{ __runtime_tool + ['install-npu-kernel', runtime_npu_architecture,
+         '--folder=' ~ runtime_npu_kernel_folder, '--wheels=' ~ runtime_npu_kernel_wheels]
+         + (['--retry'] if runtime_npu_kernel_retry else []) }}
+  register: __runtime_kernel
+  changed_when: __runtime_kernel.stdout == 'changed'

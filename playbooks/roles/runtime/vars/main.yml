@@ -1,0 +1,2 @@
+---
+__runtime_tool: ["{{ runtime_python }}", -I, -m, gemma3n_setup, internal]

@@ -1,0 +1,2 @@
+---
+vulkan_repository: {}

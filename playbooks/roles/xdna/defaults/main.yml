@@ -1,0 +1,4 @@
+---
+xdna_repository: {}
+xdna_dkms_packages: []
+xdna_dkms_repository: {}

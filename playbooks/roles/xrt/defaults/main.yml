@@ -1,0 +1,2 @@
+---
+xrt_repository: {}

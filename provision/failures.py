@@ -1,0 +1,22 @@
+"""Turns a failed task's output into its cause and the next step."""
+
+import re
+
+import msgspec
+
+from gemma3n_setup.common.text import last_line
+from gemma3n_setup.profiles.knowledge import task_failures
+
+
+class TaskFailure(msgspec.Struct):
+    task: str
+    cause: str
+    evidence: str
+    next_step: str
+
+
+def explain_failure(task: str, message: str) -> TaskFailure:
+    for known in task_failures():
+        if line := re.search(f"(?m)^.*({known.sign}).*$", message):
+            return TaskFailure(task, known.cause, line[0].strip()[:500], known.next_step)
+    return TaskFailure(task, "an unexpected error", last_line(message)[:500], "Read the log.")

@@ -1,0 +1,1 @@
+"""Turns findings and a profile into steps. Pure, and never judges a fact a second time."""

@@ -1,0 +1,108 @@
+"""What each step is planned from."""
+
+from dataclasses import dataclass, field
+from string import Template
+from typing import Any
+
+from gemma3n_setup.checks.diagnosis import Diagnosis
+from gemma3n_setup.checks.facts import igpu
+from gemma3n_setup.checks.rules.outcome import Outcome
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles import knowledge
+from gemma3n_setup.profiles.causes import causes
+from gemma3n_setup.profiles.profile import Mirror, Profile
+from gemma3n_setup.provision.planner.plan import KernelRequest, Step
+
+
+@dataclass(frozen=True)
+class Need:
+    reason: str
+    outcome: Outcome
+
+    @property
+    def is_pending(self) -> bool:
+        return self.outcome.waits_for is not None and not self.outcome.shortfall
+
+
+@dataclass
+class Context:
+    # One for each user. All but access is the machine's, and is read from the first.
+    diagnoses: list[Diagnosis]
+    distribution: knowledge.Distribution
+    kernel_request: KernelRequest
+    steps: dict[str, Step] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.diagnoses[0].subject.evidence
+
+    @property
+    def profile(self) -> Profile:
+        return self.diagnoses[0].subject.profile
+
+    def outcome(self, check: str) -> Outcome:
+        return self.diagnoses[0].findings[check].outcome
+
+    def will_run(self, step: str) -> bool:
+        return step in self.steps and self.steps[step].state == "needed"
+
+    def need(self, step: str, *checks: str, of: Diagnosis | None = None) -> Need | None:
+        """Why a step is wanted: one of these checks found a cause that it mends, or a shortfall."""
+        outcomes = [(of or self.diagnoses[0]).findings[check].outcome for check in checks]
+        for outcome in outcomes:
+            if outcome.cause and causes()[outcome.cause].step == step:
+                return Need(outcome.summary, outcome)
+        return next((Need(one.shortfall, one) for one in outcomes if one.shortfall), None)
+
+    def installing(self, role: str, wanted: knowledge.PackageSet, *more: str) -> dict[str, Any]:
+        """The variables with which a role installs these packages."""
+        packages = [*map(self._fill, wanted.packages), *more]
+        source = self._repository(wanted.repository) if wanted.repository else {}
+        return {f"{role}_packages": packages, f"{role}_repository": source}
+
+    def describe(self, wanted: knowledge.PackageSet) -> str:
+        names = ", ".join(map(self._fill, wanted.packages))
+        if wanted.repository is None:
+            return names
+        address = self._repository(wanted.repository)["uri"]
+        title = knowledge.repositories()[wanted.repository].title
+        return f"{names} from {title}" + (f", {address}" if address else "")
+
+    def _repository(self, name: str) -> dict[str, Any]:
+        known, mirror = (
+            knowledge.repositories()[name],
+            self.profile.repositories.get(name, Mirror()),
+        )
+        return {
+            "name": name,
+            "uri": self._fill(mirror.uri or known.uri),
+            "origin": known.origin,
+            "suite": self._fill(known.suite),
+            "components": known.components,
+            "key_url": mirror.key_url or known.key_url,
+            "fingerprint": (mirror.fingerprint or known.fingerprint).replace(" ", "").upper(),
+            "allow": known.allow,
+        }
+
+    def _fill(self, text: str) -> str:
+        gpu = igpu.find(self.evidence)
+        return Template(text).safe_substitute(
+            release=self.evidence.kernel_release,
+            codename=self.distribution.codename,
+            amd_name=self.distribution.amd_name,
+            rocm=knowledge.pins().rocm.version,
+            gfx=gpu.gfx if gpu else "",
+        )
+
+
+def pending(step: str, need: Need) -> Step:
+    is_reboot = need.outcome.waits_for == "reboot"
+    return Step(
+        id=step,
+        role=step,
+        state="pending-reboot" if is_reboot else "pending-login",
+        summary="Reboot" if is_reboot else "Log out and in again",
+        reason=need.reason,
+        reboot=is_reboot,
+    )

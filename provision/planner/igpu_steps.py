@@ -1,0 +1,74 @@
+"""The steps that give the iGPU Vulkan and ROCm."""
+
+from gemma3n_setup.checks.facts import rocm, system
+from gemma3n_setup.checks.rules.hsa_override import decide
+from gemma3n_setup.profiles.knowledge import pins
+from gemma3n_setup.provision.planner.context import Context, pending
+from gemma3n_setup.provision.planner.plan import Step
+
+
+def vulkan(context: Context) -> Step | None:
+    need, wanted = context.need("vulkan", "vulkan"), context.distribution.vulkan
+    if need is None:
+        return None
+    return Step(
+        id="vulkan",
+        role="vulkan",
+        summary=f"Install Mesa's RADV and its tools: {context.describe(wanted)}",
+        reason=need.reason,
+        variables=context.installing("vulkan", wanted),
+    )
+
+
+def rocm_step(context: Context) -> Step | None:
+    need, pinned = context.need("rocm", "rocm"), pins().rocm
+    if need is None or not context.profile.rocm.install:
+        return None
+    present = rocm.installations(context.evidence)
+    variables = context.installing("rocm", pinned.install) | {"rocm_prefix": pinned.prefix}
+    package = system.packages(context.evidence).get(variables["rocm_packages"][0])
+    if package and package.state == "installed":
+        context.notes.append(f"ROCm is left as it is: {need.reason}.")
+        return None
+    if old := [
+        one for one in present if one.prefix.startswith("/opt/") and "core-" not in one.prefix
+    ]:
+        context.notes.append(f"ROCm is left as it is. AMD asks that {old[0]} be removed first.")
+        return None
+    return Step(
+        id="rocm",
+        role="rocm",
+        summary=f"Install ROCm {pinned.version}, {pinned.size}: {context.describe(pinned.install)}",
+        reason=need.outcome.shortfall or need.reason,
+        variables=variables,
+    )
+
+
+def hsa_override(context: Context) -> Step | None:
+    if context.will_run("rocm"):
+        return Step(
+            id="hsa_override",
+            role="hsa_override",
+            summary=f"Set {rocm.OVERRIDE}, if the iGPU turns out to need it",
+            reason="it depends on the kernels that ROCm brings",
+            decided_afterwards=True,
+        )
+    outcome = context.outcome("hsa-override")
+    if outcome.status == "unknown":
+        return None
+    wanted = decide(context.diagnoses[0].subject)
+    if wanted.withheld:
+        context.notes.append(f"{rocm.OVERRIDE} is not set: {wanted.why}.")
+    need = context.need("hsa_override", "hsa-override")
+    if need and need.is_pending:
+        return pending("hsa_override", need)
+    if not outcome.shortfall:
+        return None
+    change = f"Set {wanted.line} in" if wanted.value else f"Take {rocm.OVERRIDE} back out of"
+    return Step(
+        id="hsa_override",
+        role="hsa_override",
+        summary=f"{change} /etc/environment",
+        reason=outcome.shortfall,
+        variables={"hsa_override_variable": wanted.variable, "hsa_override_value": wanted.value},
+    )
