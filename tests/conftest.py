@@ -1,0 +1,64 @@
+import json
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from gemma3n_setup.common.itself import own_command
+from gemma3n_setup.inference import runtime
+from tests.lab.host import why_no_lab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow container tests")
+    parser.addoption("--vm", action="store_true", help="also run the QEMU test")
+
+
+def pytest_collection_modifyitems(config, items):
+    no_lab = why_no_lab()
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "vm" in marks and not config.option.vm:
+            item.add_marker(pytest.mark.skip(reason="the QEMU run needs tests/run --vm"))
+        elif "slow" in marks and not config.option.full:
+            item.add_marker(pytest.mark.skip(reason="slow tests need tests/run --full"))
+        elif marks & {"lab", "vm"} and no_lab:
+            if os.environ.get("LAB_REQUIRED"):
+                raise pytest.UsageError(no_lab)
+            item.add_marker(pytest.mark.skip(reason=f"{no_lab}: use sudo tests/run --lab"))
+
+
+class Result:
+    def __init__(self, done):
+        self.status, self.stdout, self.stderr = done.returncode, done.stdout, done.stderr
+        assert "Traceback" not in self.stderr, self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    def run(*arguments, stdin="", **variables):
+        done = subprocess.run(
+            [*own_command(), *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env={**os.environ, "COLUMNS": "200", **variables},
+            timeout=300,
+            check=False,
+        )
+        return Result(done)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def llama_server():
+    return runtime.find_server() or runtime.install(runtime.user_prefix())

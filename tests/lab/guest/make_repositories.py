@@ -1,0 +1,84 @@
+"""usage: make_repositories.py FOLDER
+
+Small signed apt repositories that stand in for AMD's and for the PPA, under the same package
+names. Their rocminfo is Debian's real one; their rocBLAS kernel files are empty.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROCM = "opt/rocm/core-10.0"
+
+
+def shell(script, cwd=None):
+    return subprocess.check_output(["sh", "-ec", script], cwd=cwd, text=True, timeout=120)
+
+
+def package(pool, name, depends="", files=(), links=None):
+    with tempfile.TemporaryDirectory() as work:
+        root = Path(work, "root")
+        control = (
+            f"Package: {name}\nVersion: 99\nArchitecture: amd64\nDepends: {depends}\n"
+            "Maintainer: gemma3n-setup <lab@localhost>\nDescription: lab stand-in\n"
+        )
+        for path, text in {"DEBIAN/control": control, **dict(files)}.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(text)
+        for path, target in (links or {}).items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).symlink_to(target)
+        pool.mkdir(parents=True, exist_ok=True)
+        shell(f"dpkg-deb --root-owner-group --build {root} {pool}")
+
+
+def rocm(pool, kernels_for):
+    base = {f"{ROCM}/.info/version": "10.0.0\n"}
+    package(pool, "amdrocm-base10.0", "rocminfo", base, {f"{ROCM}/bin/rocminfo": "/bin/rocminfo"})
+    for gfx in ("gfx1103", "gfx1150", "gfx1151"):
+        target = kernels_for or gfx
+        names = (f"TensileLibrary_lazy_{target}.dat", f"Kernels.so-000-{target}.hsaco")
+        kernels = {f"{ROCM}/lib/rocblas/library/{name}": "" for name in names}
+        package(pool, f"amdrocm-blas10.0-{gfx}", "amdrocm-base10.0", kernels)
+    # The pin has to keep these two out.
+    package(pool, "amdgpu-dkms")
+    package(pool, "pciutils")
+
+
+def publish(folder, suite, origin):
+    shell(
+        f"""
+        mkdir -p dists/{suite}/main/binary-amd64
+        apt-ftparchive packages pool >dists/{suite}/main/binary-amd64/Packages
+        apt-ftparchive -o APT::FTPArchive::Release::Origin={origin} \
+            -o APT::FTPArchive::Release::Codename={suite} release dists/{suite} >Release
+        gpg --batch --local-user lab@localhost --clearsign --output dists/{suite}/InRelease Release
+        """,
+        folder,
+    )
+
+
+def main(folder):
+    folder.mkdir()
+    for name in ("lab", "stranger"):
+        shell(
+            f"""
+            gpg --batch --passphrase '' --quick-generate-key {name}@localhost ed25519 sign never
+            gpg --armor --export {name}@localhost >{name}.asc
+            gpg --with-colons --list-keys {name}@localhost |
+                awk -F: '$1 == "fpr" {{ printf "%s", $10 }}' >{name}.fingerprint
+            """,
+            folder,
+        )
+    shell("gpg --armor --export >both.asc", folder)
+    for name, kernels_for in (("rocm", None), ("rocm-gfx1100", "gfx1100")):
+        rocm(folder / name / "pool", kernels_for)
+        publish(folder / name, "stable", "lab-rocm")
+    for name in ("amdxdna-dkms", "libxrt-npu2", "libxrt-utils", "libxrt-utils-npu", "python3-xrt"):
+        package(folder / "ppa/pool", name)
+    publish(folder / "ppa", "noble", "LP-PPA-lemonade-team-stable")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

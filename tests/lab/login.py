@@ -1,0 +1,89 @@
+"""Logging in to a lab machine as its ordinary user."""
+
+import json
+import shlex
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from tests.lab.host import run, ssh_key
+
+REPOSITORY = Path(__file__).parents[2]
+CLONE = "/home/lab/gemma3n-setup"
+CA_BUNDLE = "/etc/ssl/lab-host.pem"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def copy_repository(destination):
+    """The working tree as a clone would hold it, uncommitted edits included."""
+    listing = "git ls-files -z --cached --others --exclude-standard"
+    pack = "tar --null --files-from - --ignore-failed-read -c"
+    Path(destination).mkdir(parents=True, exist_ok=True)
+    run("sh", "-ec", f'{listing} | {pack} | tar -x -C "$0"', destination, cwd=REPOSITORY)
+
+
+def equip(disk):
+    """Give the user a clone, and the host's view of the network."""
+    clone = disk.root / CLONE.lstrip("/")
+    copy_repository(clone)
+    run("chown", "-R", "--no-dereference", f"--reference={clone.parent}", clone)
+    disk.write(CA_BUNDLE, Path("/etc/ssl/certs/ca-certificates.crt").read_text())
+
+
+class Login:
+    def __init__(self):
+        self.port = free_port()
+
+    def ssh(self, script, *, check=True, timeout=900, stdin=""):
+        """Run a script in a new login, inside the user's clone."""
+        options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
+        # Only the user's own environment names these certificates, so setup has to carry them.
+        prelude = f"export SSL_CERT_FILE={CA_BUNDLE} PIP_CERT={CA_BUNDLE}; cd {CLONE}\n"
+        done = subprocess.run(
+            [
+                *("ssh", "-q", "-F", "none", "-i", ssh_key(), "-p", str(self.port)),
+                *(f"-o{option}" for option in options),
+                "lab@127.0.0.1",
+                f"bash -ec {shlex.quote(prelude + script)}",
+            ],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+        if check and done.returncode:
+            raise AssertionError(
+                f"{script!r} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+            )
+        return done
+
+    def tool(self, arguments, status=0, prefix=""):
+        """Run the clone's launcher with --json, and return its document."""
+        done = self.ssh(f"{prefix} ./gemma3n-setup {arguments} --json", check=False, timeout=1800)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def boot_id(self):
+        try:
+            return self.ssh("cat /proc/sys/kernel/random/boot_id", check=False, timeout=30).stdout
+        except subprocess.TimeoutExpired:
+            return ""
+
+    def wait_for_boot(self, seconds, after=""):
+        deadline = time.monotonic() + seconds
+        while self.boot_id() in ("", after):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"no login within {seconds} s")
+            time.sleep(0.2)
+
+    def reboot(self, seconds=60):
+        before = self.boot_id()
+        self.ssh("sudo systemctl reboot", check=False)
+        self.wait_for_boot(seconds, after=before)

@@ -1,0 +1,150 @@
+"""A Debian 13 container, booted with systemd and sshd, that takes itself for a Ryzen AI laptop."""
+
+import re
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+from packaging.version import Version
+
+from tests.chips import IGPU_LOCATION_ID
+from tests.lab.disk import HERE, Disk, apt_cache, stock_debian
+from tests.lab.host import LAB_DIR
+from tests.lab.login import Login, equip
+from tests.lab.parts import parts
+from tests.lab.sysfs import TREES, Sysfs
+
+REBOOT_STATUS = 133  # how systemd-nspawn --keep-unit says that the container asked for a reboot
+# Narrow vectors and a shared cache cut lavapipe's minutes of shader compilation.
+ENVIRONMENT = "LP_NATIVE_VECTOR_WIDTH=128\nMESA_SHADER_CACHE_DIR=/lab/shaders\n"
+HARDWARE_UNIT = """\
+[Unit]
+DefaultDependencies=no
+Before=sysinit.target
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -e /lab/state/hardware.sh
+"""
+
+
+class Machine(Login):
+    """Change `chip` or `cmdline` and reboot to get another machine on the same disk."""
+
+    def __init__(self, chip, copy_of=None):
+        super().__init__()
+        self.chip, self.cmdline = chip, "root=/dev/nvme0n1p2 ro quiet"
+        self.disk = Disk(copy_of.disk.layers if copy_of else [stock_debian()])
+        self.state = self.disk.folder / "state"
+        self.parts = parts()
+        self._container = self._supervisor = None
+        self.disk.write(
+            "/etc/ssh/sshd_config.d/port.conf", f"ListenAddress 127.0.0.1:{self.port}\n"
+        )
+        if not copy_of:
+            self._install_simulator()
+            equip(self.disk)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self.disk.remove()
+
+    def start(self):
+        self._boot()
+        self._supervisor = threading.Thread(target=self._boot_again_on_request, daemon=True)
+        self._supervisor.start()
+        self.wait_for_boot(60)
+
+    def stop(self):
+        if self._container:
+            self._container.terminate()
+            self._supervisor.join(60)
+            self._container = None
+
+    def set_npu_fault(self, fault):
+        """One of "wrong", "timeout" and "hang", or "" for a healthy NPU."""
+        (self.state / "npu-fault").write_text(fault)
+
+    def _install_simulator(self):
+        layer = (HERE / "shims/vulkan_layer.json").read_text()
+        self.disk.write("/etc/vulkan/implicit_layer.d/lab.json", layer)
+        self.disk.write("/etc/ld.so.preload", "/lab/parts/machine.so\n")
+        self.disk.write("/etc/environment", ENVIRONMENT)
+        self.disk.write("/usr/lib/systemd/system/lab-hardware.service", HARDWARE_UNIT)
+        wanted = self.disk.root / "usr/lib/systemd/system/sysinit.target.wants/lab-hardware.service"
+        wanted.symlink_to("../lab-hardware.service")
+
+    def _boot_again_on_request(self):
+        while self._container.wait() == REBOOT_STATUS:
+            self._boot()
+
+    def _boot(self):
+        self._power_on()
+        shaders = LAB_DIR / "shaders"
+        shaders.mkdir(exist_ok=True)
+        shaders.chmod(0o777)
+        command = [
+            *("unshare", "--mount", "systemd-nspawn", "--boot", "--register=no", "--keep-unit"),
+            *("--console=passive", "--link-journal=no", f"--directory={self.disk.root}"),
+            *(f"--bind-ro={self.state}/sys/{tree}:/sys/{tree}" for tree in TREES),
+            "--bind-ro=/sys/devices/system",
+            f"--bind-ro={self.state}:/lab/state",
+            f"--bind-ro={self.parts}:/lab/parts",
+            f"--bind={shaders}:/lab/shaders",
+            f"--bind={apt_cache()}:/var/cache/apt/archives",
+        ]
+        with (self.disk.folder / "console.log").open("a") as log:
+            self._container = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def _newest_kernel(self):
+        releases = [
+            image.name.removeprefix("vmlinuz-") for image in self.disk.root.glob("boot/vmlinuz-*")
+        ]
+        return max(releases, key=lambda release: Version(re.match(r"[\d.]*\d", release)[0]))
+
+    def _loaded_firmware(self, release):
+        """What the driver would load, or None where it would not bind."""
+        lib, chip = self.disk.root / "usr/lib", self.chip
+        if not any(lib.glob(f"modules/{release}/**/amdxdna.ko*")):
+            return None
+        images = {"npu_7.sbin": chip.firmware, "npu.sbin": chip.old_firmware}
+        folder = lib / "firmware/amdnpu" / chip.firmware_folder
+        return next((version for name, version in images.items() if (folder / name).exists()), None)
+
+    def _power_on(self):
+        """Do what the boot loader, the kernel and udev would do with this disk."""
+        chip, release = self.chip, self._newest_kernel()
+        iommu = "amd_iommu=off" not in self.cmdline.split()
+        firmware = self._loaded_firmware(release) if iommu else None
+        shutil.rmtree(self.state, ignore_errors=True)
+        sysfs = Sysfs(self.state / "sys")
+        sysfs.add_npu(chip, firmware, iommu)
+        sysfs.add_igpu(chip, iommu)
+
+        nodes = ["/dev/kfd", "/dev/dri/renderD128", *(["/dev/accel/accel0"] if firmware else [])]
+        script = [
+            *(f"install -D -m 660 -g render /dev/null {node}" for node in nodes),
+            "truncate -s 256M /dev/kfd /dev/dri/renderD128",  # the ROCm runtime maps them
+            *(f"mount --bind /lab/state/{name} /proc/{name}" for name in ("cmdline", "cpuinfo")),
+        ]
+        cpuinfo = Path("/proc/cpuinfo").read_text().replace(" hypervisor", "")
+        files = {
+            "kernel-release": release,
+            "npu": f"{chip.architecture} {chip.columns} {firmware}",
+            "igpu": f"{chip.igpu_device:x} {IGPU_LOCATION_ID >> 8:x} {chip.igpu_name}",
+            "cmdline": self.cmdline,
+            "cpuinfo": re.sub(r"(?m)(?<=^model name\t: ).*", chip.processor, cpuinfo),
+            "hardware.sh": "\n".join(script),
+        }
+        for name, text in files.items():
+            (self.state / name).write_text(text + "\n")

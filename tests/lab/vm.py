@@ -1,0 +1,71 @@
+"""Debian 13 under QEMU: its own kernel, GRUB and amdxdna, with a simulated PCI NPU and no iGPU."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+from tests.lab.disk import HERE, add_backports, scratch_disk
+from tests.lab.host import run
+from tests.lab.login import Login, equip
+
+IMAGE_MIB, PARTITION_OFFSET = 8192, 1 << 20
+BOOT_SECONDS = 600
+# numpy needs x86-64-v2, and amdxdna refuses a processor that admits to a hypervisor.
+PROCESSOR = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,-hypervisor"
+
+
+def make_image(image):
+    with scratch_disk() as disk:
+        equip(disk)
+        disk.execute("sh /source/guest/prepare-vm.sh", f"{HERE}:/source")
+        disk.write("/etc/resolv.conf", "nameserver 10.0.2.3\n")  # QEMU's own forwarder
+        run("truncate", f"--size={IMAGE_MIB}M", image)
+        run("sh", "-c", 'echo start=2048,type=83,bootable | sfdisk --quiet "$0"', image)
+        layout = ("-L", "lab", "-E", f"offset={PARTITION_OFFSET}", "-d", disk.root)
+        run("mkfs.ext4", "-q", *layout, image, f"{IMAGE_MIB - 1}M")
+        # grub-install needs partition nodes, which not every host gives a loop device.
+        with image.open("r+b") as raw:
+            raw.write((disk.root / "boot/grub/i386-pc/boot.img").read_bytes()[:440])
+            raw.seek(512)
+            raw.write((disk.root / "boot/grub/core.img").read_bytes())
+
+
+@contextmanager
+def _running(command):
+    with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL) as child:
+        try:
+            yield
+        finally:
+            child.terminate()
+
+
+@contextmanager
+def virtual_machine():
+    guest = Login()
+    with ExitStack() as stack:
+        # vfio-user needs QEMU 10.1, so QEMU runs from a root of its own, with backports.
+        emulator = stack.enter_context(scratch_disk())
+        add_backports(emulator)
+        emulator.execute("apt-get install -y -t trixie-backports qemu-system-x86")
+        shared = emulator.folder / "vm"
+        shared.mkdir()
+        make_image(shared / "disk.raw")
+
+        stack.enter_context(_running([sys.executable, HERE / "pci_npu.py", shared / "npu"]))
+        while not (shared / "npu").exists():
+            time.sleep(0.1)
+        npu = {"driver": "vfio-user-pci", "socket": {"type": "unix", "path": "/vm/npu"}}
+        network = f"user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:127.0.0.1:{guest.port}-:22"
+        qemu = [
+            *("qemu-system-x86_64", "-machine", "q35", "-cpu", PROCESSOR, "-smp", 2, "-m", "3G"),
+            *("-accel", "tcg"),  # /dev/kvm may open and still not work
+            *("-display", "none", "-vga", "none", "-serial", "file:/vm/console.log"),
+            *("-drive", "file=/vm/disk.raw,format=raw,if=virtio,cache=unsafe", "-nic", network),
+            *("-device", "amd-iommu", "-device", "virtio-rng-pci", "-device", json.dumps(npu)),
+        ]
+        inside = emulator.command_prefix(f"{shared}:/vm")
+        stack.enter_context(_running([*inside, "--as-pid2", "--kill-signal=SIGTERM", *qemu]))
+        guest.wait_for_boot(BOOT_SECONDS)
+        yield guest
