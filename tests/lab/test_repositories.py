@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.lab.commands import ansible
 from tests.lab.profiles import lab_profile
 
 pytestmark = pytest.mark.lab
@@ -48,8 +49,13 @@ def test_backports_that_the_owner_enabled_are_completed_not_doubled(machine):
         echo "deb [signed-by=$key] $mirror trixie-backports main" |
             sudo tee /etc/apt/sources.list.d/own.list
         sudo dpkg --purge python3-xrt
+        sudo apt-get update
         """
     )
+    before = machine.ssh(APT_FILES).stdout
+    assert "changed=0" not in machine.ssh(ansible("gemma3n.setup.site --check")).stdout
+    assert machine.ssh(APT_FILES).stdout == before
+
     assert machine.tool("setup --yes")["doctor"]["verdict"] == "ready"
     assert (
         "Components: non-free-firmware\n" in machine.ssh("cat /etc/apt/*/*backports.sources").stdout

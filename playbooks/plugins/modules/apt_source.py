@@ -242,6 +242,8 @@ def main() -> None:
     module = AnsibleModule(argument_spec=arguments, supports_check_mode=True)
     apt, repository = Apt(module), module.params["repository"]
     is_fresh = REFRESHED.exists() and time.time() - REFRESHED.stat().st_mtime < FRESH_SECONDS
+    if module.check_mode and not apt.indexes():
+        module.exit_json(changed=True, target_release="")  # nothing more can be told without lists
     try:
         if repository:
             add_repository(apt, repository, module.params["packages"])

@@ -1,9 +1,12 @@
 ---
 - name: Refresh the package lists
   gemma3n.setup.apt_source:
+  register: __packages_lists
 
 - name: Install what checks a repository's key
-  when: packages_repository.key_url | default('') | length > 0
+  when:
+    - packages_repository.key_url | default('') | length > 0
+    - __packages_lists is not changed
   ansible.builtin.apt:
     name: [ca-certificates, gpg]
     install_recommends: false
@@ -18,8 +21,8 @@
   register: __packages_source
 
 - name: Install {{ packages_names | join(', ') }}
-  # Check mode adds no repository, so apt could not find its packages.
-  when: not (ansible_check_mode and __packages_source is changed)
+  # Check mode fetches no list and adds no repository, so apt could not find the packages.
+  when: not (ansible_check_mode and (__packages_lists is changed or __packages_source is changed))
   ansible.builtin.apt:
     name: "{{ packages_names }}"
     state: "{{ 'latest' if packages_upgrade else 'present' }}"
