@@ -47,7 +47,7 @@ def staged_folder(path: Path) -> Iterator[Path]:
         (work / "new").mkdir()
         yield work / "new"
         if path.exists():
-            path.rename(work / "old")
+            shutil.move(path, work / "old")  # an overlay file system cannot rename a lower folder
         (work / "new").rename(path)
     finally:
         shutil.rmtree(work, ignore_errors=True)

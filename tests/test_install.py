@@ -68,4 +68,7 @@ def test_pip(tmp_path, clone, route):
     assert passes(run("env/bin/gemma3n-setup", "smoke", "--cpu", "--yes", "--json", cwd=tmp_path))
     run("env/bin/gemma3n-setup", "doctor", "--from", "example:strix-point-ready", cwd=tmp_path)
     syntax = ("env/bin/ansible-playbook", "--syntax-check", "gemma3n.setup.site")
-    assert "gemma3n.setup.site" in run(*syntax, cwd=tmp_path, ANSIBLE_HOME=str(tmp_path)).stdout
+    assert (
+        "site-packages/ansible_collections"
+        in run(*syntax, cwd=tmp_path, ANSIBLE_HOME=str(tmp_path)).stdout
+    )

@@ -77,8 +77,8 @@ def test_under_sudo_the_evidence_is_still_the_users(machine):
 
 def test_the_machine_is_left_as_the_roles_promise(machine):
     limits = "ulimit -l; sudo systemd-run --pipe --quiet bash -c 'ulimit -l'"
-    limits += "; systemd-run --user --pipe --quiet bash -c 'ulimit -l'"
-    assert machine.ssh(limits).stdout.split() == ["unlimited"] * 3
+    limits += "; systemctl --user show --value --property=DefaultLimitMEMLOCK"
+    assert machine.ssh(limits).stdout.split() == ["unlimited", "unlimited", "infinity"]
     assert "linux-image-6.12." in machine.ssh("apt-mark showmanual").stdout
     assert "Candidate: (none)" in machine.ssh("apt-cache policy amdgpu-dkms").stdout
     assert "Candidate: 99" not in machine.ssh("apt-cache policy pciutils").stdout

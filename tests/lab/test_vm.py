@@ -35,7 +35,7 @@ def test_setup_brings_up_the_real_driver_and_raises_the_real_memlock():
             "/amdxdna\n"
         )
         limits = "ulimit -l; sudo systemd-run --pipe --quiet bash -c 'ulimit -l'"
-        limits += "; systemd-run --user --pipe --quiet bash -c 'ulimit -l'"
+        limits += "; awk '/locked/ { print $4 }' /proc/$(pgrep -xu lab systemd)/limits"
         assert guest.ssh(limits).stdout.split() == ["unlimited"] * 3
 
         report = json.loads(guest.ssh("./gemma3n-setup doctor --json", check=False).stdout)
