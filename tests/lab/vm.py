@@ -66,6 +66,6 @@ def virtual_machine():
             *("-device", "amd-iommu", "-device", "virtio-rng-pci", "-device", json.dumps(npu)),
         ]
         inside = emulator.command_prefix(f"{shared}:/vm")
-        stack.enter_context(_running([*inside, "--as-pid2", "--kill-signal=SIGTERM", *qemu]))
+        stack.enter_context(_running([*inside, "--kill-signal=SIGKILL", *qemu]))
         guest.wait_for_boot(BOOT_SECONDS)
         yield guest
