@@ -10,6 +10,11 @@ import tempfile
 from pathlib import Path
 
 ROCM = "opt/rocm/core-10.0"
+PRETEND_TO_BUILD = """#!/bin/sh
+cd "/lib/modules/$(uname -r)"
+install -D /dev/null updates/dkms/amdxdna.ko
+echo updates/dkms/amdxdna.ko: >>modules.dep
+"""
 
 
 def shell(script, cwd=None):
@@ -26,6 +31,7 @@ def package(pool, name, depends="", files=(), links=None):
         for path, text in {"DEBIAN/control": control, **dict(files)}.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text)
+            (root / path).chmod(0o755 if text.startswith("#!") else 0o644)
         for path, target in (links or {}).items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).symlink_to(target)
@@ -75,8 +81,9 @@ def main(folder):
     for name, kernels_for in (("rocm", None), ("rocm-gfx1100", "gfx1100")):
         rocm(folder / name / "pool", kernels_for)
         publish(folder / name, "stable", "lab-rocm")
-    for name in ("amdxdna-dkms", "libxrt-npu2", "libxrt-utils", "libxrt-utils-npu", "python3-xrt"):
+    for name in ("libxrt-npu2", "libxrt-utils", "libxrt-utils-npu", "python3-xrt"):
         package(folder / "ppa/pool", name)
+    package(folder / "ppa/pool", "amdxdna-dkms", files={"DEBIAN/postinst": PRETEND_TO_BUILD})
     publish(folder / "ppa", "noble", "LP-PPA-lemonade-team-stable")
 
 
