@@ -1,5 +1,6 @@
 """Whose machine this is, and how to act as that person."""
 
+import contextlib
 import grp
 import os
 import pwd
@@ -11,29 +12,30 @@ from gemma3n_setup.common import process
 from gemma3n_setup.common.errors import BadInput
 
 User = pwd.struct_passwd
-UNSET_LOGIN_UID = 2**32 - 1
 USUAL_MEMLOCK = "8388608"
 
 
 def subject(name: str | None = None) -> User:
     """The person who will run models: root only where there is nobody else."""
-    try:
-        if name:
+    if os.geteuid() == 0:
+        name = name or os.environ.get("SUDO_USER") or os.environ.get("DOAS_USER")
+    if name:
+        try:
             return pwd.getpwnam(name)
-        if os.geteuid() != 0:
-            return pwd.getpwuid(os.geteuid())
-        caller = os.environ.get("SUDO_USER") or os.environ.get("DOAS_USER")
-        return pwd.getpwnam(caller) if caller else pwd.getpwuid(_login_uid())
-    except KeyError:
-        who = f"There is no user {name!r}" if name else "The calling user has no account"
-        raise BadInput(f"{who} on this machine. Name one with --user.") from None
+        except KeyError:
+            raise BadInput(f"There is no user {name!r} here. Name one with --user.") from None
+    # In a container, neither of these need have an account.
+    uid = os.geteuid()
+    for candidate in (uid or _login_uid(), uid):
+        with contextlib.suppress(KeyError):
+            return pwd.getpwuid(candidate)
+    return User((str(uid), "x", uid, os.getegid(), "", os.environ.get("HOME", "/"), "/bin/sh"))
 
 
 def _login_uid() -> int:
-    """Who logged in, before any su."""
+    """Who logged in, before any su. Where nobody did, it is a number that no account has."""
     record = Path("/proc/self/loginuid")
-    uid = int(record.read_text()) if record.exists() else UNSET_LOGIN_UID
-    return 0 if uid == UNSET_LOGIN_UID else uid
+    return int(record.read_text()) if record.exists() else 0
 
 
 def group_name(gid: int) -> str:
