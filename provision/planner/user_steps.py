@@ -17,7 +17,10 @@ def memlock(context: Context) -> Step | None:
         role="memlock",
         summary=f"Set memlock to {format_size(limit)} for logins, the user manager and services",
         reason=need.outcome.shortfall or need.reason,
-        variables={"memlock_limit": "unlimited" if limit == UNLIMITED else f"{limit // 1024:.0f}"},
+        variables={
+            "memlock_limit": "unlimited" if limit == UNLIMITED else f"{limit // 1024:.0f}",
+            "memlock_users": [one.subject.evidence.user.name for one in context.diagnoses],
+        },
     )
 
 

@@ -41,6 +41,8 @@ def journey():
         seen.state_before_setup = machine.ssh(STATE, check=False).stdout
 
         machine.ssh(PLANT)
+        # As PipeWire's package does for its own group.
+        machine.disk.write("/etc/security/limits.d/25-sound.conf", "@lab - memlock 4194304\n")
         hostile = "ANSIBLE_CONFIG=~/ansible.cfg PYTHONPATH=~"
         seen.first = machine.tool(f"setup --yes --profile {profile}", status=3, prefix=hostile)
         seen.before_reboot = machine.tool("setup", status=3)

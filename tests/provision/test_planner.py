@@ -73,7 +73,7 @@ def test_minimal_leaves_out_rocm():
 
 def test_the_780m_profile_sets_its_limit_and_is_flagged_on_a_smaller_machine():
     plan = ready(PHOENIX).plan("780m-96gb")
-    assert variables(plan) == {"memlock_limit": str(98 * 1024 * 1024)}
+    assert variables(plan) == {"memlock_limit": str(98 * 1024 * 1024), "memlock_users": ["user"]}
     assert plan.notes == [
         "The profile budgets 80 GB of system memory, and this machine has 31 GiB."
     ]

@@ -82,6 +82,7 @@
         name: gemma3n.setup.memlock
       vars:
         memlock_limit: "{{ __gemma3n.memlock_limit }}"
+        memlock_users: "{{ __gemma3n.memlock_users }}"
 
     - name: Run the access role
       when: "'access' in __gemma3n_round.roles"

@@ -1,2 +1,3 @@
 ---
 memlock_limit: unlimited
+memlock_users: []

@@ -7,3 +7,8 @@ argument_specs:
         description: A number of KiB, or unlimited.
         type: str
         default: unlimited
+      memlock_users:
+        description: Users who get the limit even if one of their groups has a lower one.
+        type: list
+        elements: str
+        default: []
