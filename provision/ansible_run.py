@@ -1,13 +1,15 @@
 """Runs a playbook of the collection as a child, and passes on its events as they happen."""
 
+import json
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
@@ -32,68 +34,69 @@ def run_playbook(
     log: Path,
     listen: Callable[[Event], None],
 ) -> int:
-    """Return Ansible's exit status. Each task has a deadline, set in ansible.cfg."""
+    """Return Ansible's exit status. Each task has a deadline, set in ansible.cfg.
+
+    Ansible is never killed: dpkg cut short can leave a machine unbootable. Asked to stop, it lets
+    the task that has begun end, and starts no other.
+    """
+    with tempfile.TemporaryDirectory(prefix="gemma3n-ansible-") as folder:
+        work = Path(folder)
+        stop = work / "stop"
+        with _signals_create(stop):
+            child, events = _start(arguments, variables, log, work, stop)
+            with events:
+                try:
+                    for line in events:
+                        listen(msgspec.json.decode(line, type=Event))
+                    was_interrupted = stop.exists()
+                finally:
+                    stop.touch()
+                    events.read()
+                    status = child.wait(60)
+    if was_interrupted:
+        raise KeyboardInterrupt
+    return status
+
+
+def _start(
+    arguments: Sequence[str], variables: Mapping[str, Any], log: Path, work: Path, stop: Path
+) -> tuple["subprocess.Popen[bytes]", BinaryIO]:
+    # !unsafe keeps Ansible from treating any value as a template.
+    tagged = (
+        f"{name}: !unsafe {json.dumps(value, ensure_ascii=False)}"
+        for name, value in variables.items()
+    )
+    (work / "variables.yml").write_text("\n".join(tagged), encoding="utf-8")
     events_out, events_in = os.pipe()
-    with (
-        tempfile.TemporaryDirectory(prefix="gemma3n-ansible-") as work,
-        open(events_out, "rb") as events,  # noqa: PTH123
-        open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output,
-        _deferred_interrupt() as interrupts,
-    ):
-        # !unsafe keeps Ansible from treating any value as a template.
-        lines = (
-            f"{name}: !unsafe {msgspec.json.encode(value).decode()}"
-            for name, value in variables.items()
-        )
-        Path(work, "variables.yml").write_text("\n".join(lines))
-        environment = {
-            **os.environ,
-            "ANSIBLE_CONFIG": str(CONFIG),
-            "ANSIBLE_HOME": work,
-            "ANSIBLE_REMOTE_TEMP": f"{work}/remote",
-            "GEMMA3N_EVENTS_FD": str(events_in),
-        }
-        command = [
-            sys.executable,
-            "-I",
-            "-m",
-            "ansible",
-            "playbook",
-            f"--extra-vars=@{work}/variables.yml",
-        ]
-        child = process.start(
-            [*command, *arguments],
-            env=environment,
-            pass_fds=[events_in],
-            stdout=output,
-            stderr=output,
-        )
-        os.close(events_in)
-        try:
-            for line in events:
-                event = msgspec.json.decode(line, type=Event)
-                if interrupts and event.kind == "task":
-                    raise KeyboardInterrupt
-                listen(event)
-            return child.wait(60)
-        finally:
-            process.stop(child)
+    environment = {
+        **os.environ,
+        "ANSIBLE_CONFIG": str(CONFIG),
+        "ANSIBLE_HOME": str(work),
+        "ANSIBLE_REMOTE_TEMP": str(work / "remote"),
+        "GEMMA3N_EVENTS_FD": str(events_in),
+        "GEMMA3N_STOP_FILE": str(stop),
+    }
+    playbook = [sys.executable, "-I", "-m", "ansible", "playbook"]
+    command = [*playbook, f"--extra-vars=@{work}/variables.yml", *arguments]
+    log.touch(0o600)
+    with log.open("ab") as output:
+        streams = {"stdout": output, "stderr": output, "pass_fds": [events_in]}
+        child = process.start(command, env=environment, **streams)
+    os.close(events_in)
+    return child, os.fdopen(events_out, "rb")
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[list[int]]:
-    """Killing dpkg half way can leave a machine unbootable, so a task that has begun may end."""
-    received: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        received.append(number)
+def _signals_create(stop: Path) -> Iterator[None]:
+    def ask_to_stop(number: int, _frame: object) -> None:
+        stop.touch()
         if number != signal.SIGHUP:
             os.write(2, b"\nStopping once the current task has finished.\n")
 
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    previous = {number: signal.signal(number, note) for number in stops}
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    previous = {number: signal.signal(number, ask_to_stop) for number in signals}
     try:
-        yield received
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
@@ -11,7 +12,9 @@ DOCUMENTATION = """
 name: events
 type: notification
 short_description: Reports progress to gemma3n-setup
-description: Writes one JSON line for each event to the descriptor in GEMMA3N_EVENTS_FD.
+description:
+  - Writes one JSON line for each event to the descriptor in GEMMA3N_EVENTS_FD.
+  - Ends the run before the next task once the file GEMMA3N_STOP_FILE exists.
 """
 
 SILENT_ACTIONS = ("include_role", "include_tasks", "validate_argument_spec")
@@ -26,10 +29,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._pipe = int(os.environ["GEMMA3N_EVENTS_FD"])
+        self._stop = Path(os.environ["GEMMA3N_STOP_FILE"])
         # A daemon that some package starts must not hold the pipe open.
         os.set_inheritable(self._pipe, False)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        if self._stop.exists():
+            raise SystemExit("Stopped between two tasks, as asked.")
         if not task.action.endswith(SILENT_ACTIONS):
             self._send(kind="task", task=task.name)
 
