@@ -13,4 +13,6 @@ _START = (
 
 
 def own_command(python: str | Path = sys.executable, called: str = "gemma3n-setup") -> list[str]:
-    return [str(python), "-I", "-B", "-c", _START, str(PACKAGES), called]
+    """Compiled modules go to the launcher's cache, or nowhere, and never into a clone."""
+    bytecode = f"-Xpycache_prefix={sys.pycache_prefix}" if sys.pycache_prefix else "-B"
+    return [str(python), "-I", bytecode, "-c", _START, str(PACKAGES), called]

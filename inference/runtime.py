@@ -1,6 +1,5 @@
 """The locked conda-forge build of llama.cpp: where it is, and how it gets there."""
 
-import asyncio
 import hashlib
 import shutil
 import tempfile
@@ -33,6 +32,8 @@ def find_server() -> Path | None:
 
 def install(prefix: Path, channel: str = "", advance: Callable[[int], None] | None = None) -> Path:
     """Fetch and unpack the runtime, all or nothing. `advance` hears of each downloaded byte."""
+    import asyncio
+
     import rattler
 
     lock = runtime_lock()

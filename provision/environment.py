@@ -17,7 +17,10 @@ PIP_INSTALL = ("-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-c
 
 
 def ensure_environment(
-    folder: Path, requirements: Path, environ: Mapping[str, str] = os.environ
+    folder: Path,
+    requirements: Path,
+    environ: Mapping[str, str] = os.environ,
+    compile_now: bool = True,
 ) -> Path:
     """Return the environment's Python, after building it if it is missing or stale."""
     python, stamp = folder / "bin/python", folder / "built-from"
@@ -36,7 +39,8 @@ def ensure_environment(
             shutil.rmtree(folder, ignore_errors=True)
             locked = ("--require-hashes", "--only-binary=:all:", "--requirement", str(requirements))
             _must([sys.executable, "-I", "-m", "venv", str(folder)], environ)
-            _must([str(python), *PIP_INSTALL, *locked], environ)
+            bytecode = "--compile" if compile_now else "--no-compile"
+            _must([str(python), *PIP_INSTALL, bytecode, *locked], environ)
             write_atomically(stamp, wanted.encode())  # last, so that a broken build stays stale
     return python
 

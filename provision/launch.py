@@ -17,7 +17,9 @@ def main(called: str, *arguments: str) -> None:
             _forget_the_callers_home()
             os.umask(0o022)  # the user runs the smoke inference from this environment
         folder = paths.cache() / "env-python{}.{}".format(*sys.version_info)
-        python = ensure_environment(folder, Path(__file__).with_name("requirements.txt"))
+        requirements = Path(__file__).with_name("requirements.txt")
+        python = ensure_environment(folder, requirements, compile_now=False)
+        sys.pycache_prefix = str(folder / "bytecode")
         os.execv(python, [*own_command(python, called), *arguments])
 
 

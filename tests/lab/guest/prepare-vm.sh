@@ -44,7 +44,7 @@ printf '%s\n' 'linux /vmlinuz root=LABEL=lab console=ttyS0 quiet mitigations=off
 # pip would crawl under emulation, so both Python environments are built now, by the tool's own code.
 export PIP_CERT=/etc/ssl/lab-host.pem
 clone=/home/lab/gemma3n-setup
-runuser -u lab -- $clone/gemma3n-setup --version
+runuser -u lab -- $clone/gemma3n-setup plan --from example:strix-point-fresh
 PYTHONPATH=$clone/src python3 -B -c "
 from pathlib import Path
 from gemma3n_setup.provision.environment import ensure_environment
