@@ -61,6 +61,8 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from error
+    if not table:
+        raise BadInput(f"{path} sets nothing. For the defaults, use --profile default.")
     parent = table.pop("extends", None)
     profile_from(table, str(path))  # each file alone, so that an error names the right one
     for key in ("ca_bundle", "llama_server"):

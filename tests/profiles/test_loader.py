@@ -51,6 +51,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('[repositories.amd-rocm]\nuri = "http://a\\nTrusted: yes"\n', "not an http"),
         ("extends = 'mine.toml'\n", "extends itself"),
         ("extends = ['default']\n", "extends: give one"),
+        ("# all of it lost\n", "sets nothing"),
         ("limit = \n", "not valid TOML"),
         ("a = 1".encode("utf-16"), "not UTF-8"),
         (b"#" * (2 << 20), "limit of 1 MiB"),
