@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from gemma3n_setup.checks.facts import installed
 from gemma3n_setup.checks.facts.evidence import Unknown
@@ -15,8 +16,7 @@ from gemma3n_setup.profiles.loader import load_profile
 from gemma3n_setup.profiles.profile import Profile
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(msgspec.Struct, frozen=True):
     check: Check
     # The rule's own answer. The planner reads it even where the report shows the check as blocked.
     outcome: Outcome
@@ -27,8 +27,7 @@ class Finding:
         return "blocked" if self.blocked_by else self.outcome.status
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(msgspec.Struct, frozen=True):
     subject: Subject
     findings: dict[str, Finding]
 
@@ -52,14 +51,16 @@ def parsing_evidence() -> Iterator[None]:
     """A snapshot may come from anywhere, so evidence that will not parse is merely unknown."""
     try:
         yield
-    except (ValueError, LookupError, ArithmeticError) as error:
+    except (ValueError, LookupError, ArithmeticError, RecursionError) as error:
         raise Unknown(f"the evidence does not parse ({type(error).__name__}: {error})") from error
 
 
 def profile_for(snapshot: Snapshot, name: str | None) -> Profile:
-    """The named profile, else the one that setup last ran with there, else the default."""
+    """The named profile, else the snapshot's, else setup's last, else the default."""
     if name:
         return load_profile(name)
+    if snapshot.profile:
+        return snapshot.profile
     try:
         with parsing_evidence():
             return installed.applied_profile(snapshot.evidence) or load_profile("default")
@@ -78,7 +79,13 @@ def diagnose(snapshot: Snapshot, profile: Profile) -> Diagnosis:
                 outcome = check.rule(subject)
         except Unknown as unknown:
             outcome = Outcome("unknown", str(unknown))
-        needed = (findings[name] for name in check.needs)
-        blockers = (f.blocked_by or f.check.id for f in needed if f.status in ("fail", "blocked"))
-        findings[check.id] = Finding(check, outcome, next(blockers, None))
+        stopping = [
+            findings[name] for name in check.needs if findings[name].status in ("fail", "blocked")
+        ]
+        if outcome.cause:
+            stopping += [
+                findings[name] for name in check.explained_by if findings[name].status == "warn"
+            ]
+        blocker = stopping[0].blocked_by or stopping[0].check.id if stopping else None
+        findings[check.id] = Finding(check, outcome, blocker)
     return Diagnosis(subject, findings)

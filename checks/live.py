@@ -6,11 +6,15 @@ from pathlib import Path
 
 import msgspec
 
+from gemma3n_setup.checks.collect.as_user import gather_as
 from gemma3n_setup.checks.collect.machine import collect
+from gemma3n_setup.checks.collect.second_opinions import collect_second_opinions
 from gemma3n_setup.checks.diagnosis import diagnose
-from gemma3n_setup.checks.facts import npu
+from gemma3n_setup.checks.facts import igpu, npu
 from gemma3n_setup.checks.report import hardware_of
-from gemma3n_setup.checks.snapshot import Evidence, Snapshot, snapshot_of
+from gemma3n_setup.checks.rules.graph import GPU_FAULTS
+from gemma3n_setup.checks.rules.rocm import best_installation
+from gemma3n_setup.checks.snapshot import Evidence, Output, Snapshot, snapshot_of
 from gemma3n_setup.common import paths, process, users
 from gemma3n_setup.common.errors import BadInput, Failure
 from gemma3n_setup.common.itself import own_command
@@ -37,13 +41,31 @@ def add_smoke(
         snapshot.why_no_smoke = "not run, since a fault stops it"
     elif findings["runtime"].status != "pass":
         snapshot.why_no_smoke = f"not run: {findings['runtime'].outcome.summary}"
-    elif users.needs_login(user) or user.pw_uid != os.geteuid():
-        try:
-            snapshot.smoke = smoke_as(user, profile, kernel)
-        except Failure as failure:
-            snapshot.why_no_smoke = str(failure)
     else:
-        snapshot.smoke = smoke_here(snapshot.evidence, find_server(profile), kernel, announce)
+        try:
+            if users.needs_login(user) or user.pw_uid != os.geteuid():
+                snapshot.smoke = smoke_as(user, profile, kernel)
+            else:
+                snapshot.smoke = smoke_here(
+                    snapshot.evidence, find_server(profile), kernel, announce
+                )
+        except (Failure, OSError) as error:  # a full /tmp, say, is no reason to lose the report
+            snapshot.why_no_smoke = f"not run: {error}"
+
+
+def add_second_opinions(snapshot: Snapshot, profile: Profile, user: users.User) -> None:
+    """Only where nothing is known to be wrong: a product under a bad override can hang the GPU."""
+    evidence, findings = snapshot.evidence, diagnose(snapshot, profile).findings
+    wanted = {}
+    if findings["pyxrt"].status == "pass" and findings["smoke"].status != "fail":
+        wanted["npu"] = [npu.required(evidence).pci.address]
+    gpu_is_sound = findings["rocm"].status == "pass" and findings["hsa-override"].status == "pass"
+    if gpu_is_sound and all(findings[name].status != "warn" for name in GPU_FAULTS):
+        best = best_installation(evidence)
+        wanted["rocm"] = [best.prefix if best else "", igpu.required(evidence).pci.address]
+    if wanted:
+        outputs = gather_as(user, collect_second_opinions, wanted).get("commands", {})
+        evidence.commands |= msgspec.convert(outputs, dict[str, Output])
 
 
 def find_server(profile: Profile) -> Path:
@@ -86,7 +108,7 @@ def smoke_here(
 def smoke_as(user: users.User, profile: Profile, kernel: Path | None, *flags: str) -> SmokeReport:
     """Root's limits and groups prove nothing, and llama.cpp has no business running as root."""
     if os.geteuid() != 0:
-        raise Failure(f"not run: only root can run it as {user.pw_name}")
+        raise Failure(f"Only root can run it as {user.pw_name}")
     command = [*own_command(), "smoke", "--json", *flags]
     if profile.llama_server:
         command.append(f"--llama-server={Path(profile.llama_server).absolute()}")
@@ -96,4 +118,4 @@ def smoke_as(user: users.User, profile: Profile, kernel: Path | None, *flags: st
     try:
         return msgspec.json.decode(last_line(done.stdout), type=SmokeReport)
     except msgspec.DecodeError:
-        raise Failure(f"it could not be run as {user.pw_name}: {done.complaint()}") from None
+        raise Failure(f"It did not start as {user.pw_name}: {done.complaint()}") from None

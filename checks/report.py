@@ -1,8 +1,6 @@
 """The doctor's report as data. Its JSON is a public contract, and every format is drawn from it."""
 
-import shlex
 from contextlib import suppress
-from string import Template
 from typing import Literal
 
 import msgspec
@@ -10,27 +8,20 @@ import msgspec
 from gemma3n_setup.checks.diagnosis import Diagnosis, Finding, parsing_evidence
 from gemma3n_setup.checks.facts import igpu, npu, system
 from gemma3n_setup.checks.facts.evidence import Unknown
-from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.checks.remedies import Fix, fix_for
+from gemma3n_setup.checks.rules.graph import APPLICATIONS
+from gemma3n_setup.checks.snapshot import Evidence, Recorded
 from gemma3n_setup.inference.smoke_report import SmokeReport
-from gemma3n_setup.profiles.causes import Remedy, causes
+from gemma3n_setup.profiles.causes import causes
+from gemma3n_setup.profiles.products import Support, support_for
 
-WAITING = {
-    "reboot": Remedy(
-        "The fix is installed. If you have rebooted already, pick the newest kernel at boot.",
-        then="reboot",
-    ),
-    "login": Remedy("The fix is in place. On a desktop, a restart is the sure way.", then="login"),
-}
+LONGEST_LINE = 500
 
 
-class Fix(msgspec.Struct):
-    summary: str
-    commands: list[str]
-    needs_root: bool
-    then: Literal["login", "reboot"] | None
-    confirm: str
-    # Whether `gemma3n-setup setup` does it on this distribution.
-    by_setup: bool
+class Alternative(msgspec.Struct):
+    cause: str
+    # What tells it from the cause that was named.
+    test: str
 
 
 class CheckReport(msgspec.Struct):
@@ -42,6 +33,8 @@ class CheckReport(msgspec.Struct):
     evidence: list[str] = []
     remedy: Fix | None = None
     blocked_by: str | None = None
+    alternatives: list[Alternative] = []
+    tracker: str | None = None
 
 
 class NpuReport(msgspec.Struct):
@@ -75,10 +68,13 @@ class Report(msgspec.Struct, kw_only=True):
     user: str
     profile: str
     hardware: Hardware
+    support: Support | None
     root_causes: list[str]
     warnings: list[str]
     checks: list[CheckReport]
     smoke: SmokeReport | None
+    # For a replayed snapshot, what the tool that saved it found.
+    recorded: Recorded | None
 
     def first_showing(self, cause: str) -> CheckReport:
         return next(check for check in self.checks if check.cause == cause)
@@ -87,48 +83,47 @@ class Report(msgspec.Struct, kw_only=True):
 def report_on(diagnosis: Diagnosis) -> Report:
     snapshot, release = diagnosis.subject.snapshot, None
     evidence = snapshot.evidence
+    support = None
     with suppress(Unknown):
         release = system.release(evidence)
+    with suppress(Unknown):
+        support = support_for(_one_line(system.processor(evidence)))
     return Report(
         verdict=diagnosis.verdict,
         synthetic=snapshot.synthetic,
-        distribution=release.name if release else None,
-        user=evidence.user.name,
+        distribution=_one_line(release.name) if release else None,
+        user=_one_line(evidence.user.name),
         profile=diagnosis.subject.profile.name,
         hardware=hardware_of(evidence),
+        support=support,
         root_causes=list(diagnosis.by_cause("fail")),
         warnings=list(diagnosis.by_cause("warn")),
         checks=[_check(f, diagnosis, release) for f in diagnosis.findings.values()],
         smoke=snapshot.smoke,
+        recorded=snapshot.findings,
     )
-
-
-def fix_for(
-    cause: str, release: system.Release | None, user: str | None, waits_for: str | None = None
-) -> Fix:
-    record = causes()[cause]
-    names = (*(release.lineage if release else ()), "any")
-    remedy = next(record.remedies[name] for name in names if name in record.remedies)
-    remedy = WAITING[waits_for] if waits_for else remedy
-    quoted = shlex.quote(user) if user else '"$USER"'
-    commands = [Template(command).safe_substitute(user=quoted) for command in remedy.commands]
-    by_setup = record.step is not None and not waits_for and bool(release and release.supported)
-    needs_root = any("sudo " in command for command in commands)
-    return Fix(remedy.summary, commands, needs_root, remedy.then, record.confirm, by_setup)
 
 
 def _check(finding: Finding, diagnosis: Diagnosis, release: system.Release | None) -> CheckReport:
     check, outcome = finding.check, finding.outcome
     if finding.blocked_by:
-        cause = diagnosis.findings[finding.blocked_by].outcome.cause
-        summary = f"blocked by {cause}"
+        summary = f"blocked by {diagnosis.findings[finding.blocked_by].outcome.cause}"
         return CheckReport(check.id, check.title, "blocked", summary, blocked_by=finding.blocked_by)
-    user = diagnosis.subject.evidence.user.name
-    remedy = fix_for(outcome.cause, release, user, outcome.waits_for) if outcome.cause else None
-    evidence = list(outcome.evidence)
-    return CheckReport(
-        check.id, check.title, outcome.status, outcome.summary, outcome.cause, evidence, remedy
+    report = CheckReport(
+        check.id, check.title, outcome.status, _one_line(outcome.summary), outcome.cause
     )
+    report.evidence = [_one_line(line) for line in outcome.evidence[:20] if line]
+    report.alternatives = [Alternative(*pair) for pair in outcome.alternatives]
+    if outcome.cause:
+        report.remedy = fix_for(outcome, release, diagnosis.subject.evidence.user.name)
+        report.remedy.by_setup &= check not in APPLICATIONS
+        report.tracker = causes()[outcome.cause].tracker
+    return report
+
+
+def _one_line(text: str) -> str:
+    """So that a machine's words cannot pose as more lines of the report."""
+    return " ".join(text[:LONGEST_LINE].split())
 
 
 def hardware_of(evidence: Evidence) -> Hardware:

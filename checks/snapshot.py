@@ -1,35 +1,42 @@
 """A machine's raw evidence, as the collector records it. See docs/doctor.md for the format."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from gemma3n_setup import __version__
+from gemma3n_setup.checks.history import History
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.common.files import read_input
 from gemma3n_setup.inference.smoke_report import SmokeReport
+from gemma3n_setup.profiles.profile import Profile
 
 FORMAT, VERSION = "gemma3n-setup snapshot", 1
 LIMIT_MIB = 16
 EXAMPLES = Path(__file__).with_name("examples")
 
+# The collector keeps within these. They bound the work that a forged snapshot can cause.
+Text = Annotated[str, msgspec.Meta(max_length=1 << 17)]
+Name = Annotated[str, msgspec.Meta(max_length=8192)]
+FEW = msgspec.Meta(max_length=1024)
+
 
 class Reading(msgspec.Struct, omit_defaults=True):
-    path: str
-    lines: dict[int, str] = {}
+    path: Name
+    lines: Annotated[dict[int, Text], FEW] = {}
     errno: int | None = None
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
-    path: str
-    target: str | None = None
+    path: Name
+    target: Name | None = None
 
 
 class Output(msgspec.Struct, omit_defaults=True):
     status: int | None = None  # None without an errno: stopped at the deadline
-    stdout: str = ""
-    stderr: str = ""
+    stdout: Text = ""
+    stderr: Text = ""
     errno: int | None = None  # it could not be started
 
     @property
@@ -38,7 +45,7 @@ class Output(msgspec.Struct, omit_defaults=True):
 
 
 class Node(msgspec.Struct, omit_defaults=True):
-    path: str
+    path: Name
     group: str = ""
     mode: int = 0
     errno: int | None = None
@@ -49,13 +56,14 @@ class PciDevice(msgspec.Struct):
     driver: str | None
     has_iommu_group: bool
     attributes: dict[str, str]
-    nodes: list[Node]
+    nodes: Annotated[list[Node], FEW]
 
 
 class Account(msgspec.Struct):
-    name: str
+    name: Name
     uid: int
-    groups: list[str]  # as a new login would get them
+    groups: list[Name]  # as a new login would get them
+    home: Name = ""
 
 
 class Session(msgspec.Struct):
@@ -68,12 +76,21 @@ class Evidence(msgspec.Struct):
     kernel_release: str
     architecture: str
     user: Account
-    pci: list[PciDevice]
+    pci: Annotated[list[PciDevice], FEW]
     session: Session | None = None
     session_error: str = ""
-    files: dict[str, list[Reading]] = {}
-    listings: dict[str, list[Entry]] = {}
+    files: dict[str, Annotated[list[Reading], FEW]] = {}
+    listings: dict[str, Annotated[list[Entry], FEW]] = {}
     commands: dict[str, Output] = {}
+
+
+class Recorded(msgspec.Struct):
+    """The findings as the tool that saved the snapshot saw them."""
+
+    verdict: str
+    root_causes: list[str]
+    warnings: list[str]
+    checks: dict[str, str]
 
 
 class Snapshot(msgspec.Struct, kw_only=True):
@@ -84,6 +101,10 @@ class Snapshot(msgspec.Struct, kw_only=True):
     evidence: Evidence
     smoke: SmokeReport | None = None
     why_no_smoke: str = ""
+    # These three are added on saving.
+    profile: Profile | None = None
+    findings: Recorded | None = None
+    setup: History | None = None
 
 
 def snapshot_of(collected: dict[str, Any]) -> Snapshot:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gemma3n_setup.checks import live
-from gemma3n_setup.checks.diagnosis import diagnose, profile_for
+from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
 from gemma3n_setup.checks.report import Report, report_on
 from gemma3n_setup.checks.snapshot import Snapshot, load_snapshot
 from gemma3n_setup.cli import options, terminal
@@ -15,6 +15,8 @@ from gemma3n_setup.cli.render.report import draw_report
 from gemma3n_setup.cli.render.smoke import describe_stage
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import BadInput, Exit
+from gemma3n_setup.common.files import require_writable, write_for_caller
+from gemma3n_setup.inference.npu.kernel import load_kernel
 from gemma3n_setup.profiles.profile import Profile
 
 
@@ -22,9 +24,28 @@ class Requirement(StrEnum):
     READY = "ready"
 
 
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    PROMETHEUS = "prometheus"
+
+
 def doctor(
-    quick: Annotated[bool, typer.Option("--quick", help="Skip the smoke inference.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Skip the smoke inference and the second opinions.")
+    ] = False,
     replay: options.Replay = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a redacted snapshot for a bug report."),
+    ] = None,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="markdown is redacted, for a GitHub issue.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write that format to a file, atomically.")
+    ] = None,
     require: Annotated[
         Requirement | None, typer.Option(help="Exit 1 unless inference is proven.")
     ] = None,
@@ -35,15 +56,59 @@ def doctor(
     as_json: options.AsJson = False,
 ) -> None:
     """Find what stops Gemma 3n on this machine. Needs no root, and changes nothing."""
+    if as_json and form not in (None, Format.JSON):
+        raise BadInput(f"--json does not go with --format {form}.")
+    form = Format.JSON if as_json else form or Format.TEXT
+    if output and form is Format.TEXT:
+        raise BadInput("--output needs --format json, markdown or prometheus.")
+    for path in filter(None, (save, output)):
+        require_writable(path)
+
     snapshot = snapshot_for(replay, user)
     chosen = options.with_server(profile_for(snapshot, profile), llama_server)
+    if llama_server and not replay:
+        live.find_server(chosen)
+    if npu_kernel and not replay:
+        load_kernel(npu_kernel)
     if not replay and quick:
         snapshot.why_no_smoke = "not run with --quick"
     elif not replay:
-        add_smoke(snapshot, chosen, users.subject(user), npu_kernel)
-    report = report_on(diagnose(snapshot, chosen))
-    terminal.show(report, as_json, lambda: draw_report(report))
+        run_tests(snapshot, chosen, users.subject(user), npu_kernel)
+    diagnosis = diagnose(snapshot, chosen)
+    report = report_on(diagnosis)
+
+    if save:
+        from gemma3n_setup.checks.bug_report.saving import as_file
+
+        write_for_caller(save, as_file(_shareable(diagnosis, is_local=not replay)))
+        terminal.err.print(terminal.plain(f"Saved a redacted snapshot as {save}."), soft_wrap=True)
+    if form is Format.TEXT:
+        terminal.out.print(draw_report(report), crop=False)
+    elif output:
+        write_for_caller(output, _formatted(form, report, diagnosis, not replay).encode())
+    else:
+        print(_formatted(form, report, diagnosis, not replay), end="", flush=True)
     raise typer.Exit(exit_status(report, must_be_ready=require is not None))
+
+
+def _shareable(diagnosis: Diagnosis, is_local: bool) -> Snapshot:
+    from gemma3n_setup.checks.bug_report.saving import for_sharing
+    from gemma3n_setup.checks.collect.identities import local_names
+
+    return for_sharing(diagnosis, local_names() if is_local else {})
+
+
+def _formatted(form: Format, report: Report, diagnosis: Diagnosis, is_local: bool) -> str:
+    if form is Format.MARKDOWN:
+        from gemma3n_setup.checks.bug_report.markdown import as_markdown
+
+        shared = _shareable(diagnosis, is_local)
+        return as_markdown(report_on(diagnose(shared, profile_for(shared, None))), shared)
+    if form is Format.PROMETHEUS:
+        from gemma3n_setup.checks.metrics import as_metrics
+
+        return as_metrics(report, diagnosis.subject.snapshot)
+    return terminal.as_json_line(report)
 
 
 def snapshot_for(replay: str | None, user: str | None) -> Snapshot:
@@ -55,9 +120,11 @@ def snapshot_for(replay: str | None, user: str | None) -> Snapshot:
     return load_snapshot(replay)
 
 
-def add_smoke(snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None) -> None:
+def run_tests(snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None) -> None:
     with terminal.working("Running the smoke inference") as say:
         live.add_smoke(snapshot, profile, user, kernel, lambda stage: say(describe_stage(stage)))
+        say("Asking xrt-smi and rocBLAS for a second opinion")
+        live.add_second_opinions(snapshot, profile, user)
 
 
 def exit_status(report: Report, must_be_ready: bool = False) -> Exit:

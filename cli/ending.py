@@ -6,6 +6,7 @@ import msgspec
 from rich.console import Group, RenderableType
 
 from gemma3n_setup.checks.diagnosis import diagnose
+from gemma3n_setup.checks.history import TaskFailure
 from gemma3n_setup.checks.report import Report, report_on
 from gemma3n_setup.cli import doctor, terminal
 from gemma3n_setup.cli.render.plan import draw_plan
@@ -14,7 +15,6 @@ from gemma3n_setup.cli.terminal import as_called, plain
 from gemma3n_setup.common.errors import Exit
 from gemma3n_setup.common.users import User
 from gemma3n_setup.profiles.profile import Profile
-from gemma3n_setup.provision.failures import TaskFailure
 from gemma3n_setup.provision.planner.plan import Plan
 
 
@@ -41,7 +41,7 @@ def end_setup(ending: Ending, profile: Profile, user: User, as_json: bool) -> Ex
         ending.outcome, status = "waiting", Exit.WAITING
     else:
         snapshot = doctor.snapshot_for(None, user.pw_name)
-        doctor.add_smoke(snapshot, profile, user, None)
+        doctor.run_tests(snapshot, profile, user, None)
         ending.doctor = report_on(diagnose(snapshot, profile))
         status = doctor.exit_status(ending.doctor)
     terminal.show(ending, as_json, lambda: _draw(ending))

@@ -1,5 +1,6 @@
 """The command line."""
 
+import importlib
 import signal
 import sys
 from typing import Annotated
@@ -7,18 +8,10 @@ from typing import Annotated
 import typer
 
 from gemma3n_setup import __version__
-from gemma3n_setup.cli import doctor, internal, plan, setup, smoke
 from gemma3n_setup.common.errors import plain_errors
 
-app = typer.Typer(
-    help="From a fresh Ryzen AI Linux machine to a verified Gemma 3n token on its NPU and iGPU.",
-    epilog="Exit status: 0 good, 1 not ready or failed, 2 bad input, 3 waiting for a person.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
-for command in (setup.setup, plan.plan, doctor.doctor, smoke.smoke):
-    app.command()(command)
-app.add_typer(internal.app, name="internal", hidden=True)
+# Each is a function in the module of the same name.
+COMMANDS = ("setup", "plan", "doctor", "explain", "supported", "smoke")
 
 
 def _print_version(asked: bool) -> None:
@@ -27,7 +20,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -37,6 +29,24 @@ def _options(
     pass
 
 
+def _application(asked_for: str) -> typer.Typer:
+    """Only the command that was asked for is imported, since imports are most of a quick run."""
+    app = typer.Typer(
+        help="From a fresh Ryzen AI machine to a verified Gemma 3n token on its NPU and iGPU.",
+        epilog="Exit status: 0 good, 1 not ready or failed, 2 bad input, 3 waiting for a person.",
+        callback=_options,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+    for name in [asked_for] if asked_for in COMMANDS else COMMANDS:
+        app.command()(getattr(importlib.import_module(f"{__package__}.{name}"), name))
+    if asked_for == "internal":
+        from gemma3n_setup.cli import internal
+
+        app.add_typer(internal.app, name="internal")
+    return app
+
+
 def main() -> None:
     # As an exception, so that children are stopped and temporary files removed.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -44,4 +54,4 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with plain_errors():
-        app(prog_name="gemma3n-setup")
+        _application("".join(sys.argv[1:2]))(prog_name="gemma3n-setup")

@@ -36,14 +36,14 @@ def as_called(command: str) -> str:
     )
 
 
-def print_json(document: msgspec.Struct) -> None:
+def as_json_line(document: msgspec.Struct) -> str:
     # ASCII and on one line, it survives any locale and any login script's chatter.
-    print(json.dumps(msgspec.to_builtins(document)), flush=True)
+    return json.dumps(msgspec.to_builtins(document)) + "\n"
 
 
 def show(document: msgspec.Struct, as_json: bool, draw: Callable[[], RenderableType]) -> None:
     if as_json:
-        print_json(document)
+        print(as_json_line(document), end="", flush=True)
     else:
         out.print(draw(), crop=False)
 

@@ -14,13 +14,14 @@ MIB = 1 << 20
 
 
 def read_input(path: Path, limit_mib: int) -> bytes:
-    """Read a file that the user named."""
+    """Read a file that the user named. "-" is standard input."""
     try:
-        with path.open("rb") as file:
-            content = file.read(limit_mib * MIB + 1)
+        with open(0, "rb", closefd=False) if str(path) == "-" else path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which has to be read to tell
+            content = file.read(limit_mib * MIB + 1) if size <= limit_mib * MIB else b""
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > limit_mib * MIB:
+    if max(size, len(content)) > limit_mib * MIB:
         raise BadInput(f"{path} is larger than the limit of {limit_mib} MiB.")
     return content
 
@@ -36,6 +37,23 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
         Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)
+
+
+def require_writable(path: Path) -> None:
+    """Before the slow work whose result is to go there."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise BadInput(f"Cannot write {path}: it is not a regular file.")
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise BadInput(f"Cannot write {path}: its folder is missing or not writable.")
+
+
+def write_for_caller(path: Path, content: bytes) -> None:
+    """Under sudo, a file in someone's own folder stays theirs. A link there is not followed."""
+    write_atomically(path, content)
+    if os.geteuid() == 0:
+        folder = path.parent.stat()
+        os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 @contextmanager

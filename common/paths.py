@@ -14,6 +14,7 @@ NPU_KERNEL = INSTALLED / "npu-kernel"
 STATE = Path("/var/lib/gemma3n-setup")
 APPLIED_PROFILE = STATE / "profile.json"
 NPU_KERNEL_RECORD = STATE / "npu-kernel.json"
+HISTORY = STATE / "history.json"
 LOGS = Path("/var/log/gemma3n-setup")
 # Roles leave their name here. /run is emptied at boot, so no clock has to be trusted.
 REBOOT_MARKERS = Path("/run/gemma3n-setup/reboot-required")

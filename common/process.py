@@ -1,11 +1,13 @@
 """Child processes that cannot hold us up for ever."""
 
+import atexit
 import contextlib
 import os
 import pwd
 import signal
 import subprocess
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ from gemma3n_setup.common.text import last_line
 
 OUTPUT_LIMIT = 4 << 20
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_children: "weakref.WeakSet[subprocess.Popen[bytes]]" = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Finished:
 def start(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a child in a session of its own, so that `stop` reaches its children too."""
     defaults: dict[str, Any] = {"stdin": subprocess.DEVNULL, "cwd": "/"}
-    return subprocess.Popen(command, start_new_session=True, **(defaults | options))
+    child = subprocess.Popen(command, start_new_session=True, **(defaults | options))
+    _children.add(child)
+    return child
 
 
 def stop(child: "subprocess.Popen[bytes]") -> None:
@@ -42,6 +47,13 @@ def stop(child: "subprocess.Popen[bytes]") -> None:
         with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(child.pid, signal.SIGKILL)
             child.wait(2)
+
+
+@atexit.register
+def _stop_the_rest() -> None:
+    """Those that a background thread was waiting for when we were interrupted."""
+    for child in list(_children):
+        stop(child)
 
 
 def written_to(file: IO[bytes]) -> str:

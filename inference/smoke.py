@@ -15,7 +15,7 @@ from gemma3n_setup.inference.architecture import KeysAndValues
 from gemma3n_setup.inference.npu.device import open_npu
 from gemma3n_setup.inference.npu.faults import NpuSilent, WrongProduct
 from gemma3n_setup.inference.npu.kernel import Kernel
-from gemma3n_setup.inference.smoke_report import Device, SmokeReport, Stage
+from gemma3n_setup.inference.smoke_report import LONGEST_TEXT, Device, SmokeReport, Stage
 from gemma3n_setup.inference.weights import Weights
 
 DECODE_STEPS = 8
@@ -70,7 +70,8 @@ class _Run:
             yield stage
             stage.status = "pass"
         except (Failure, OSError) as failure:
-            stage.status, stage.detail, stage.cause = "fail", str(failure), _cause(stage, failure)
+            stage.status, stage.cause = "fail", _cause(stage, failure)
+            stage.detail = str(failure)[:LONGEST_TEXT]
         stage.seconds = round(time.monotonic() - started, 3)
 
     def prefill(self) -> list[KeysAndValues]:

@@ -1,28 +1,31 @@
 """What a smoke inference found. Kept apart from the run so that reading it needs no numpy."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 Device = Literal["cpu", "npu", "igpu"]
 DEVICE_NAMES = {"cpu": "CPU", "npu": "NPU", "igpu": "iGPU"}
+# A report also arrives in snapshots, from anywhere.
+LONGEST_TEXT = 2000
+Text = Annotated[str, msgspec.Meta(max_length=2 * LONGEST_TEXT)]
 
 
 class Stage(msgspec.Struct):
-    name: str
+    name: Text
     device: Device
     status: Literal["pass", "fail", "not-run"] = "not-run"
     # The measured difference from the CPU reference, where the stage has one.
     error: float | None = None
     seconds: float | None = None
-    detail: str = ""
+    detail: Text = ""
     cause: str | None = None
 
 
 class SmokeReport(msgspec.Struct, kw_only=True):
     schema: int = 1
-    model: str
-    stages: list[Stage]
+    model: Text
+    stages: Annotated[list[Stage], msgspec.Meta(max_length=32)]
     tokens: list[int] = []
 
     @property

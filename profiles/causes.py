@@ -1,31 +1,88 @@
-"""One record for each cause. The doctor, the planner and the docs all read them."""
+"""One record for each cause. The doctor, explain, the planner and the docs all read them."""
 
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Literal
 
-from gemma3n_setup.profiles.knowledge import HERE, Record, load
+import msgspec
+
+from gemma3n_setup.profiles.knowledge import HERE, Record
+
+# How much one printed line says about a cause. A hint only adds to another symptom.
+Strength = Literal["certain", "likely", "possible", "hint"]
 
 
 class Remedy(Record, frozen=True):
-    """In commands, $user stands for the user's name."""
+    """A command is left out where the finding has no value for one of its $placeholders."""
 
     summary: str
     commands: list[str] = []
     then: Literal["login", "reboot"] | None = None
 
 
+class Symptom(Record, frozen=True):
+    """A kind of line, described in lower case and in any word order."""
+
+    strength: Strength
+    # It holds one of these, as plain text...
+    words: list[str]
+    # ...matches every one of these patterns...
+    also: list[str] = []
+    # ...and not this one.
+    unless: str = ""
+    # It means nothing if the text holds one of these anywhere.
+    unless_elsewhere: list[str] = []
+    # It is too common to mean anything unless the text holds one of these.
+    only_with: list[str] = []
+
+
 class Cause(Record, frozen=True):
     title: str
     explanation: str
-    # By "id-version" or id, as in os-release, with "any" for the rest.
+    # What would show that this is the cause.
+    test: str
+    # By "id-version" or id, as in os-release. "service" is for a fault in one systemd service,
+    # and "any" is for the rest.
     remedies: dict[str, Remedy]
+    # Where a bug of this kind belongs.
+    tracker: str
     # The step of setup that mends it.
     step: str | None = None
     # How to see that the fix worked.
     confirm: str = "gemma3n-setup doctor"
+    symptoms: list[Symptom] = []
 
 
 @cache
-def causes() -> dict[str, Cause]:
-    files = sorted((HERE / "cause_records").glob("*.toml"))
-    return {name: cause for file in files for name, cause in load(file, dict[str, Cause]).items()}
+def _sections() -> dict[str, str]:
+    """Each record's own TOML, after its file's shared tracker."""
+    sections: dict[str, str] = {}
+    for file in sorted((HERE / "cause_records").glob("*.toml")):
+        shared, *records = re.split(r"(?m)^(?=\[[\w-]+\]$)", file.read_text(encoding="utf-8"))
+        sections |= {record[1 : record.index("]")]: shared + record for record in records}
+    return sections
+
+
+class _Records(Mapping[str, Cause]):
+    """Parses a record on first use. Parsing them all takes longer than a quick examination."""
+
+    def __getitem__(self, name: str) -> Cause:
+        return _parse(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_sections())
+
+    def __len__(self) -> int:
+        return len(_sections())
+
+
+@cache
+def _parse(name: str) -> Cause:
+    tables = tomllib.loads(_sections()[name])
+    return msgspec.convert({"tracker": tables["tracker"]} | tables[name], Cause)
+
+
+def causes() -> Mapping[str, Cause]:
+    return _Records()

@@ -28,11 +28,11 @@ class IgpuChip(Record, frozen=True):
     devices: list[int]
     gfx: str
     overrides: list[str]
+    bad_mes_firmware: list[int] = []
 
 
 class Chips(Record, frozen=True):
     later_npus: list[int]
-    processors_with_npu: str
     npus: list[NpuChip]
     igpus: list[IgpuChip]
 

@@ -7,9 +7,13 @@ from pathlib import Path
 
 import msgspec
 
+from gemma3n_setup.checks.history import History, TaskFailure
+from gemma3n_setup.checks.secrets import without_secrets
 from gemma3n_setup.common import paths
+from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.files import write_atomically
 from gemma3n_setup.provision.ansible_run import Event, run_playbook
-from gemma3n_setup.provision.failures import TaskFailure, explain_failure
+from gemma3n_setup.provision.failures import explain_failure
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.request import Request
 
@@ -33,7 +37,7 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
         elif event.kind == "changed":
             result.changed.append(event.task)
         elif event.kind == "failed" and result.failure is None:
-            result.failure = explain_failure(event.task, event.message)
+            result.failure = explain_failure(event.task, without_secrets(event.message))
         show(event)
 
     variables = {
@@ -42,8 +46,27 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
         "gemma3n_npu_kernel": msgspec.to_builtins(request.kernel),
     }
     local = ["--inventory=localhost,", "--connection=local", "--extra-vars=ansible_become=false"]
-    status = run_playbook([*local, "gemma3n.setup.site"], variables, result.log, listen)
-    if status != 0 and result.failure is None:
-        ending = result.log.read_text(errors="replace")[-600:]
-        result.failure = explain_failure("Start Ansible", ending)
+    try:
+        status = run_playbook([*local, "gemma3n.setup.site"], variables, result.log, listen)
+        if status != 0 and result.failure is None:
+            ending = result.log.read_text(errors="replace")[-600:]
+            result.failure = explain_failure("Start Ansible", without_secrets(ending))
+    finally:
+        _add_to_history(result)
     return result
+
+
+def _add_to_history(run: Convergence) -> None:
+    """Anyone may read it, so that a bug report needs no root."""
+    stored = paths.HISTORY.read_bytes() if paths.HISTORY.exists() else b"{}"
+    try:
+        history = msgspec.json.decode(stored, type=History)
+    except msgspec.DecodeError as error:
+        raise Failure(
+            f"Cannot add this run to {paths.HISTORY}, which is damaged: {error}."
+        ) from error
+    history.changed = list(dict.fromkeys([*history.changed, *run.changed]))
+    history.last_run = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
+    if run.failure:
+        history.last_failure, history.last_failure_at = run.failure, history.last_run
+    write_atomically(paths.HISTORY, msgspec.json.encode(history))

@@ -2,17 +2,9 @@
 
 import re
 
-import msgspec
-
+from gemma3n_setup.checks.history import TaskFailure
 from gemma3n_setup.common.text import last_line
 from gemma3n_setup.profiles.knowledge import task_failures
-
-
-class TaskFailure(msgspec.Struct):
-    task: str
-    cause: str
-    evidence: str
-    next_step: str
 
 
 def explain_failure(task: str, message: str) -> TaskFailure:

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gemma3n_setup.checks.facts.installed import KernelRecord
+from gemma3n_setup.checks.secrets import without_secrets
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import staged_folder, write_atomically
@@ -46,7 +47,7 @@ def build_and_install(architecture: str, wheels: str, retry: bool) -> bool:
         with tempfile.TemporaryDirectory(prefix="gemma3n-npu-", dir="/var/tmp") as work:
             _install(_build(architecture, wheels, Path(work), transcript), architecture)
     except (Failure, OSError) as failure:
-        record = msgspec.structs.replace(record, error=str(failure).rstrip("."))
+        record = msgspec.structs.replace(record, error=without_secrets(str(failure)).rstrip("."))
     paths.LOGS.mkdir(parents=True, exist_ok=True)
     write_atomically(BUILD_LOG, "\n".join(transcript).encode(), 0o600)
     _record(record)

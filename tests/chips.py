@@ -4,7 +4,7 @@ These values are kept apart from the product's own chip table, so that a slip in
 against the other.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 NPU_ADDRESS = "0000:c5:00.1"
 IGPU_ADDRESS = "0000:c4:00.0"
@@ -32,7 +32,8 @@ class Chip:
 
     @property
     def firmware_folder(self):
-        return f"{self.npu_device:04x}_{self.npu_revision:02x}"
+        folder = f"{self.npu_device:04x}_{self.npu_revision:02x}"
+        return {"17f0_20": "17f0_10"}.get(folder, folder)
 
     def kfd_properties(self):
         return {
@@ -100,3 +101,15 @@ STRIX_HALO = Chip(
     compute_units=40,
 )
 CHIPS = (PHOENIX, STRIX_POINT, STRIX_HALO)
+KRACKAN = replace(
+    STRIX_POINT,
+    name="krackan",
+    processor="AMD Ryzen AI 7 350 w/ Radeon 860M",
+    npu_revision=0x20,
+    vbnv="RyzenAI-npu6",
+    igpu_device=0x1114,
+    igpu_name="AMD Radeon 860M Graphics (RADV GFX1152)",
+    gfx="gfx1152",
+    gfx_target_version=110502,
+    compute_units=8,
+)

@@ -10,6 +10,7 @@ import struct
 import msgspec
 
 from gemma3n_setup.checks.collect.readers import SECTIONS
+from gemma3n_setup.checks.collect.services import service_sources
 from gemma3n_setup.checks.collect.sources import machine_sources
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.report import report_on
@@ -42,6 +43,17 @@ DISTRIBUTIONS = {
 ACCEL, RENDER = "/dev/accel/accel0", "/dev/dri/renderD128"
 LIBRARIES, ROCM = "/usr/lib/x86_64-linux-gnu", "/opt/rocm/core-10.0"
 IN_TREE = "kernel/drivers/accel/amdxdna/amdxdna.ko.xz"
+USERS_LISTINGS = (
+    "user-runtime",
+    "ollama-kernels",
+    "lemonade-kernels",
+    "pytorch-kernels",
+    "llama-backends",
+    "vitis-provider",
+    "iron",
+)
+USERS_COMMANDS = ("vulkaninfo", "rocminfo", "flm-validate", "ollama-version", "llama-devices")
+KERNEL_FILES = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")
 NOT_INSTALLED = Output(errno=errno.ENOENT)
 
 
@@ -58,7 +70,7 @@ class Synthetic:
         self.npu = self._pci(NPU_ADDRESS, 0x1022, chip.npu_device, chip.npu_revision, 0x118000)
         self.igpu = self._pci(IGPU_ADDRESS, 0x1002, chip.igpu_device, 0xC1, 0x030000)
         self.evidence = Evidence(
-            kernel, "x86_64", Account("user", 1000, ["user"]), [self.igpu, self.npu]
+            kernel, "x86_64", Account("user", 1000, ["user"], "/home/user"), [self.igpu, self.npu]
         )
         self.snapshot = Snapshot(evidence=self.evidence, synthetic=True, why_no_smoke="not run")
         self.evidence.session = Session(8 << 20, ["user"], {})
@@ -66,7 +78,7 @@ class Synthetic:
         self.commands = self.evidence.commands
         self._record_nothing_found()
         self.os(*distribution.split("-"), name)
-        self.file("cmdline", "/proc/cmdline", "ro quiet")
+        self.file("cmdline", "/proc/cmdline", "")
         self.file("meminfo", "/proc/meminfo", f"MemTotal: {31 << 20} kB")
         self.commands["cpuinfo"] = printed(f"model name\t: {chip.processor}")
         self.commands["packages"] = printed(f"linux-image-{kernel} installed 1")
@@ -79,11 +91,13 @@ class Synthetic:
             self.with_driver()
 
     def _record_nothing_found(self):
-        for name, source in machine_sources(1000).items():
+        for name, source in (machine_sources(1000) | service_sources()).items():
             section = SECTIONS[type(source)]
             getattr(self.evidence, section)[name] = Output(1) if section == "commands" else []
-        self.listing("user-runtime")
-        self.commands.update(vulkaninfo=NOT_INSTALLED, rocminfo=NOT_INSTALLED)
+        self.files.update({"override-settings": [], "own-unit": []})
+        for name in USERS_LISTINGS:
+            self.listing(name)
+        self.commands.update(dict.fromkeys(USERS_COMMANDS, NOT_INSTALLED))
 
     @staticmethod
     def _pci(address, vendor, device, revision, pci_class):
@@ -93,6 +107,7 @@ class Synthetic:
 
     def _bind_amdgpu(self):
         self.igpu.driver, self.igpu.nodes = "amdgpu", [Node(RENDER, "render", 0o660)]
+        self.igpu.attributes["fw_version/mes_fw_version"] = "0x00000080"
         self.igpu.attributes["mem_info_vram_total"] = str(chips.CARVE_OUT_BYTES)
         self.igpu.attributes["mem_info_gtt_total"] = str(chips.GTT_BYTES)
         self.commands[f"open {RENDER}"] = printed({})  # the seat's ACL grants it
@@ -148,12 +163,13 @@ class Synthetic:
     def unbound(self):
         self.npu.driver, self.npu.nodes = None, []
         del self.npu.attributes["fw_version"], self.commands[f"open {ACCEL}"]
-        self.snapshot.smoke = None
+        self.command("kernel-log", Output(1)).quick()
         return self.pyxrt(error="RuntimeError: No such device with index '0'")
 
     def iommu_off(self):
         self.npu.has_iommu_group = self.igpu.has_iommu_group = False
-        return self.unbound().file("cmdline", "/proc/cmdline", "ro quiet amd_iommu=off")
+        self.file("boot-settings", "/etc/default/grub", "amd_iommu=off")
+        return self.unbound().file("cmdline", "/proc/cmdline", "amd_iommu=off")
 
     def open_fails(self, number, node=ACCEL):
         self.snapshot.smoke = None
@@ -206,13 +222,81 @@ class Synthetic:
         return self.command("vulkaninfo", printed("\n".join(blocks)))
 
     def rocm(self, *targets, prefix=ROCM, version="10.0.0"):
-        names = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")
         library = f"{prefix}/lib/rocblas/library"
         self.listing(
-            "rocblas-kernels", *(f"{library}/{n.format(t)}" for t in targets for n in names)
+            "rocblas-kernels", *(f"{library}/{n.format(t)}" for t in targets for n in KERNEL_FILES)
         )
+        self.commands.pop("rocblas-product", None)
         self.files["rocm-versions"] = [Reading(f"{prefix}/.info/version", {1: version})]
         return self.command("rocminfo", printed(f"  Name: {self.chip.gfx}"))
+
+    def logged(self, *lines):
+        earlier = self.commands["kernel-log"].stdout.splitlines()
+        return self.command("kernel-log", printed("\n".join([*earlier, *lines])))
+
+    def boot_options(self, options):
+        return self.file(
+            "cmdline", "/proc/cmdline", f"{self.files['cmdline'][0].lines[1]} {options}"
+        )
+
+    def processor(self, name):
+        return self.command("cpuinfo", printed(f"model name\t: {name}"))
+
+    def without(self, device):
+        self.evidence.pci.remove(device)
+        self.snapshot.smoke = None
+        return self
+
+    def loaded(self, module, is_loaded=True):
+        paths = {entry.path for entry in self.listings["loaded-modules"]} - {
+            f"/sys/module/{module}"
+        }
+        return self.listing(
+            "loaded-modules", *sorted(paths), *[f"/sys/module/{module}"] * is_loaded
+        )
+
+    def without_module(self, release):
+        self.files["modules"] = []
+        return self.unbound().kernel(release).loaded("amdxdna", False)
+
+    def service(self, unit, *settings, user="ollama", groups="render"):
+        shown = ("LoadState=loaded", f"User={user}", "LimitMEMLOCKSoft=infinity", *settings)
+        self.files.update({f"unit-files {unit}": [], f"environment-files {unit}": []})
+        self.file(f"unit-files {unit}", f"/etc/systemd/system/{unit}", *settings)
+        self.command(f"groups {unit}", printed(groups))
+        return self.command(f"service {unit}", printed("\n".join(shown)))
+
+    def ollama(self, version, *settings, **identity):
+        self.command("ollama-version", printed(f"version is {version}"))
+        return self.service("ollama.service", *settings, **identity)
+
+    def bundled_kernels(self, name, *targets):
+        files = (file.format(target) for target in targets for file in KERNEL_FILES)
+        return self.listing(name, *(f"/bundled/lib/rocblas/library/{file}" for file in files))
+
+    def flm(self, **fields):
+        return self.command("flm-validate", printed({"ready": not fields, **fields}))
+
+    def vitis(self, config_problem=""):
+        self.listing("vitis-provider", "/home/user/env/libonnxruntime_providers_vitisai.so")
+        return self.command(
+            "vitis-configs", printed({"/home/user/vaip_config.json": config_problem})
+        )
+
+    def product(self, error=0):
+        return self.command(
+            "rocblas-product",
+            printed({"a": [1, 2, 3, 4], "b": [5, 6, 7, 8], "c": [23, 34, 31, 46 + error]}),
+        )
+
+    def failed_stage(self, name, cause, detail=""):
+        stage = self.smoke(**{name: "fail"}).snapshot.smoke.first_failure
+        stage.cause, stage.detail = cause, detail
+        return self
+
+    def quick(self):
+        self.snapshot.smoke = None
+        return self
 
     def second_gpu(self):
         self.evidence.pci.insert(0, self._pci("0000:03:00.0", 0x1002, 0x7480, 0xC1, 0x030000))
@@ -255,6 +339,8 @@ def ready(chip=STRIX_POINT, distribution=DEBIAN):
     machine = Synthetic(chip, distribution).with_driver().xrt().pyxrt(device=chip.vbnv)
     machine.groups("render", "video").memlock(None).systemd_memlock("infinity")
     machine.limits("* - memlock unlimited").rocm(chip.gfx).npu_kernel().smoke()
+    machine.product().logged(f"[drm] Initialized amdxdna_accel_driver 0.10.0 for {NPU_ADDRESS}")
+    machine.command("xrt-validate", printed("Test Status : [PASSED]"))
     machine.package(f"amdrocm-blas10.0-{chip.gfx}")
     machine.vulkan((0x1002, chip.igpu_device, "INTEGRATED_GPU", chip.igpu_name), LLVMPIPE)
     server = f"/opt/gemma3n-setup/runtime/{runtime_lock().folder_name}/bin/llama-server"

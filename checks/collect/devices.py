@@ -14,6 +14,7 @@ CLASSES = ("0x03", "0x1180")
 ATTRIBUTES = (
     *("vendor", "device", "revision", "class"),
     *("fw_version", "mem_info_vram_total", "mem_info_gtt_total"),
+    "fw_version/mes_fw_version",
 )
 
 

@@ -3,52 +3,38 @@
 import json
 import os
 
-from gemma3n_setup.checks.collect.bundle import collector_bundle
+from gemma3n_setup.checks.collect.as_user import gather_as
 from gemma3n_setup.checks.collect.devices import pci_devices
-from gemma3n_setup.checks.collect.readers import Record, read_into
+from gemma3n_setup.checks.collect.gathering import Gathering
+from gemma3n_setup.checks.collect.readers import Record
+from gemma3n_setup.checks.collect.services import SERVICES, service_details, service_sources
 from gemma3n_setup.checks.collect.session import collect_session
 from gemma3n_setup.checks.collect.sources import machine_sources
-from gemma3n_setup.common import process, users
-from gemma3n_setup.common.archive import LOADER
+from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import Failure
-from gemma3n_setup.common.paths import SYSTEM_PYTHON
-from gemma3n_setup.common.text import last_line
-
-LOGIN_SECONDS = 300
 
 
 def collect(user: users.User) -> Record:
+    gathering = Gathering()
+    gathering.start(machine_sources(user.pw_uid) | service_sources())
     try:
         pci = pci_devices()
     except ImportError as error:
         raise Failure(f"Cannot list PCI devices: {error}. Install libudev (libudev1).") from error
-    memberships = os.getgrouplist(user.pw_name, user.pw_gid)
-    evidence = _session_of(user, pci) | {
+    evidence = gather_as(user, collect_session, pci)
+    for unit in SERVICES:
+        gathering.start(service_details(unit, gathering.output(f"service {unit}")))
+    # The machine's last, so that a login cannot overwrite what root has read.
+    for section, found in gathering.finish().items():
+        evidence[section] = evidence.get(section, {}) | found
+
+    groups = sorted(map(users.group_name, os.getgrouplist(user.pw_name, user.pw_gid)))
+    return evidence | {
         "kernel_release": os.uname().release,
         "architecture": os.uname().machine,
-        "user": {
-            "name": user.pw_name,
-            "uid": user.pw_uid,
-            "groups": sorted(map(users.group_name, memberships)),
-        },
+        "user": {"name": user.pw_name, "uid": user.pw_uid, "groups": groups, "home": user.pw_dir},
         "pci": pci,
     }
-    read_into(evidence, machine_sources(user.pw_uid))
-    return evidence
-
-
-def _session_of(user: users.User, pci: list[Record]) -> Record:
-    if not users.needs_login(user):
-        if user.pw_uid == os.geteuid():
-            return collect_session(pci)
-        return {"session_error": "only root can examine another user's session"}
-    entry = [SYSTEM_PYTHON, "-I", "-B", "-c", LOADER, collect_session.__module__, json.dumps(pci)]
-    done = process.run(users.in_fresh_login(user, entry), LOGIN_SECONDS, stdin=collector_bundle())
-    try:
-        answer = json.loads(last_line(done.stdout))
-        return {section: dict(answer[section]) for section in ("session", "listings", "commands")}
-    except (ValueError, LookupError, TypeError):
-        return {"session_error": f"a login as {user.pw_name} failed: {done.complaint()}"}
 
 
 def main(*names: str) -> None:

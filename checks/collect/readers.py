@@ -21,6 +21,10 @@ def _paths(patterns: Sequence[str]) -> Iterator[str]:
         yield from sorted(glob.glob(pattern))  # noqa: PTH207 (Path.glob takes no absolute pattern)
 
 
+def as_text(name: str | Path) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
 def _matching(text: str, keep: str) -> str:
     return "\n".join(found[0] for found in re.finditer(f"(?m){keep}", text))[-KEPT_LIMIT:]
 
@@ -31,6 +35,7 @@ class Files:
 
     patterns: Sequence[str]
     keep: str = ".+"
+    skip_comments: bool = False
 
     def read(self) -> list[Record]:
         readings = (self._read(path) for path in _paths(self.patterns) if Path(path).is_file())
@@ -41,13 +46,14 @@ class Files:
             with Path(path).open(encoding="utf-8", errors="replace") as file:
                 lines = file.read(FILE_LIMIT).split("\n")
         except OSError as error:
-            return {"path": path, "errno": error.errno}
+            return {"path": as_text(path), "errno": error.errno}
         keep = re.compile(self.keep)
-        kept: dict[str, str] = {}
-        for number, line in enumerate(lines, 1):
-            if found := keep.search(line):
-                kept[str(number)] = found[0][:KEPT_LIMIT]
-        return {"path": path, "lines": kept}
+        kept = {
+            str(number): " ".join(found[0] for found in keep.finditer(line))[:KEPT_LIMIT]
+            for number, line in enumerate(lines, 1)
+            if keep.search(line) and not (self.skip_comments and line.lstrip().startswith("#"))
+        }
+        return {"path": as_text(path), "lines": dict(list(kept.items())[:PATH_LIMIT])}
 
 
 @dataclass(frozen=True)
@@ -62,13 +68,12 @@ class Listing:
         for path in _paths(self.patterns):
             if (found := re.fullmatch(self.kind, path)) and os.access(path, os.F_OK):
                 kinds.setdefault(found.groups(), path)
-        return [
-            {
-                "path": path,
-                "target": str(Path(path).readlink()) if Path(path).is_symlink() else None,
-            }
-            for path in list(kinds.values())[:PATH_LIMIT]
-        ]
+        return [self._entry(Path(path)) for path in list(kinds.values())[:PATH_LIMIT]]
+
+    @staticmethod
+    def _entry(path: Path) -> Record:
+        target = as_text(path.readlink()) if path.is_symlink() else None
+        return {"path": as_text(path), "target": target}
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,3 @@ class Command:
 
 Source = Files | Listing | Command
 SECTIONS = {Files: "files", Listing: "listings", Command: "commands"}
-
-
-def read_into(evidence: Record, sources: dict[str, Source]) -> None:
-    for name, source in sources.items():
-        evidence.setdefault(SECTIONS[type(source)], {})[name] = source.read()

@@ -22,6 +22,32 @@ PACKAGES = (
     *("linux-image-*", "linux-headers-*", "linux-firmware", "firmware-amd-graphics"),
     *("*xrt*", "amdxdna*", "amdgpu-dkms", "librocblas*", "amdrocm-blas*", "mesa-vulkan-drivers"),
 )
+PYTHON_FOLDERS = (
+    "/usr/lib/python3/dist-packages",
+    "/usr/lib*/python3*/site-packages",
+    "/opt/xilinx/xrt/python",
+)
+BOOT_OPTIONS = (
+    r"(?<![\w.-])(nomodeset|(amd_)?iommu[.=][\w.,=]*|(amdgpu|amdxdna|(amd)?ttm|vfio.pci)\.[\w.,=:-]+"
+    r"|[\w.]*blacklist=[\w,-]*amd(gpu|xdna)\b[\w,-]*)"
+)
+BOOT_SETTINGS = (
+    *(
+        "/etc/default/grub",
+        "/etc/default/grub.d/*.cfg",
+        "/etc/kernel/cmdline",
+        "/etc/cmdline.d/*.conf",
+    ),
+    *("/etc/kernelstub/configuration", "/etc/default/limine", "/etc/nixos/*.nix"),
+    *("/boot/refind_linux.conf", "/boot/loader/entries/*.conf", "/*efi/loader/entries/*.conf"),
+)
+KERNEL_LOG = (
+    r"(\[drm\] \w+ )?\b(amdxdna|aie[24]_|iommu_sva_unbind).*|Loading of .* is rejected"
+    r"|\bamdgpu\b.*(page fault|_ERROR: |MES failed|GPU reset|GTT|unknown parameter).*"
+    r"|\bamdgpu\b.*([Ff]ailed to load|Fatal).*|(?<!\S)[\w.]+\+0x\w+/0x\w+ \[amdxdna\]"
+)
+SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+MODULE_KEYS = Listing(["/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub"])
 
 
 def rocblas_kernels(*folders: str) -> Listing:
@@ -34,9 +60,23 @@ def rocblas_kernels(*folders: str) -> Listing:
 
 def machine_sources(uid: int) -> dict[str, Source]:
     hsa_libraries = [entry["path"] for entry in HSA_LIBRARIES.read()]
+    module_key = next((entry["path"] for entry in MODULE_KEYS.read()), "/dev/null")
     return {
         "os-release": Files(["/etc/os-release"], r"^(ID|ID_LIKE|VERSION_ID|PRETTY_NAME)=.*"),
-        "cmdline": Files(["/proc/cmdline"]),
+        "cmdline": Files(["/proc/cmdline"], BOOT_OPTIONS),
+        "boot-settings": Files(BOOT_SETTINGS, BOOT_OPTIONS, skip_comments=True),
+        "module-settings": Files(
+            ["/etc/modprobe.d/*.conf", "/usr/lib/modprobe.d/*.conf"],
+            r"^\s*((blacklist|install)\s+(amdxdna|amdgpu)\b|options\s+(amdgpu|(amd)?ttm)\s[^#]*)",
+        ),
+        "model": Files(
+            [f"/sys/class/dmi/id/{n}" for n in ("sys_vendor", "product_name", "bios_version")]
+        ),
+        "kernel-log": Command(["sh", "-c", "dmesg || journalctl -kbq --output=cat"], KERNEL_LOG),
+        "secure-boot": Command(["od", "-An", "-tu1", "-j4", SECURE_BOOT]),
+        "module-key": Command(["mokutil", "--test-key", module_key], r"^\S+ is \w+ enrolled"),
+        "pyxrt-modules": Listing([f"{folder}/pyxrt*.so" for folder in PYTHON_FOLDERS]),
+        "setup-history": Files([str(paths.HISTORY)]),
         "cpuinfo": Command(["head", "-n", "40", "/proc/cpuinfo"], r"^model name.*|\bhypervisor\b"),
         "meminfo": Files(["/proc/meminfo"], r"^MemTotal:.*"),
         "container": Listing(["/.dockerenv", "/run/.containerenv", "/run/systemd/container"]),
@@ -45,7 +85,7 @@ def machine_sources(uid: int) -> dict[str, Source]:
             r"^\S+ (?!not-installed|config-files).*",
         ),
         "modules": Files(["/lib/modules/*/modules.dep"], r"^\S*/(amdxdna|amdgpu)\.ko[^:]*"),
-        "loaded-modules": Listing(["/sys/module/amdxdna", "/sys/module/amdgpu"]),
+        "loaded-modules": Listing([f"/sys/module/{n}" for n in ("amdxdna", "amdgpu", "amdttm")]),
         "dkms-sources": Listing(["/var/lib/dkms/*amdxdna*"]),
         "npu-firmware": Listing(
             [f"/lib/firmware/{below}amdnpu/*/npu*" for below in ("updates/", "")]

@@ -35,6 +35,17 @@ def lines(evidence: Evidence, name: str) -> list[Line]:
     ]
 
 
+def lines_if_any(evidence: Evidence, name: str) -> list[Line]:
+    """For evidence that only sharpens a finding."""
+    return lines(evidence, name) if name in evidence.files else []
+
+
+def said_if_any(evidence: Evidence, name: str, pattern: str) -> list[str]:
+    """A command's matching lines, for evidence that only sharpens a finding."""
+    said = evidence.commands.get(name, Output()).stdout.splitlines()
+    return [line.strip() for line in said if re.search(pattern, line[:1000])]
+
+
 def text(evidence: Evidence, name: str) -> str:
     return "\n".join(line.text for line in lines(evidence, name))
 

@@ -2,23 +2,29 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+
+import msgspec
 
 from gemma3n_setup.checks.facts.devices import pci_number
-from gemma3n_setup.checks.facts.evidence import Unknown, lines, output
+from gemma3n_setup.checks.facts.evidence import Unknown, lines_if_any, output
 from gemma3n_setup.checks.snapshot import Evidence, PciDevice
 from gemma3n_setup.profiles import knowledge
 
 ATI = 0x1002
 
 
-@dataclass(frozen=True)
-class Igpu:
+class Igpu(msgspec.Struct, frozen=True):
     pci: PciDevice
     gfx: str
-    overrides: list[str]
+    chip: knowledge.IgpuChip
     kfd_node: int | None
     compute_units: int | None
+    # Kernels with the fix that gfx1151 needs for compute queues also export their size.
+    exports_queue_size: bool = True
+
+    @property
+    def mes_firmware(self) -> int:
+        return int(self.pci.attributes.get("fw_version/mes_fw_version", "0"), 16)
 
     def memory(self, pool: str) -> int | None:
         """Bytes of "vram" (the BIOS carve-out) or "gtt" (borrowed system memory)."""
@@ -50,7 +56,7 @@ def required(evidence: Evidence) -> Igpu:
 
 def _with_kfd(evidence: Evidence, device: PciDevice, chip: knowledge.IgpuChip) -> Igpu:
     nodes: dict[int, dict[str, int]] = defaultdict(dict)
-    for line in lines(evidence, "kfd-nodes") if "kfd-nodes" in evidence.files else []:
+    for line in lines_if_any(evidence, "kfd-nodes"):
         key, value = line.text.split()
         nodes[int(line.path.split("/")[-2])][key] = int(value)
     domain, bus, slot, function = (int(part, 16) for part in re.split("[:.]", device.address))
@@ -59,10 +65,9 @@ def _with_kfd(evidence: Evidence, device: PciDevice, chip: knowledge.IgpuChip) -
         if node.get("simd_per_cu") and place == (domain, bus << 8 | slot << 3 | function):
             target = node["gfx_target_version"]
             gfx = gfx_name(target // 10000, target // 100 % 100, target % 100)
-            return Igpu(
-                device, gfx, chip.overrides, index, node["simd_count"] // node["simd_per_cu"]
-            )
-    return Igpu(device, chip.gfx, chip.overrides, None, None)
+            units = node["simd_count"] // node["simd_per_cu"]
+            return Igpu(device, gfx, chip, index, units, "cwsr_size" in node)
+    return Igpu(device, chip.gfx, chip, None, None)
 
 
 def vulkan_devices(evidence: Evidence) -> list[dict[str, str]]:

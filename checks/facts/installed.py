@@ -2,7 +2,8 @@
 
 import msgspec
 
-from gemma3n_setup.checks.facts.evidence import listed, text
+from gemma3n_setup.checks.facts.evidence import lines_if_any, listed, text
+from gemma3n_setup.checks.history import History
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.inference.npu.kernel import FILES
 from gemma3n_setup.profiles.knowledge import runtime_lock
@@ -34,8 +35,13 @@ def npu_kernel_record(evidence: Evidence) -> KernelRecord | None:
 
 
 def applied_profile(evidence: Evidence) -> Profile | None:
-    stored = text(evidence, "applied-profile") if "applied-profile" in evidence.files else ""
+    stored = "".join(line.text for line in lines_if_any(evidence, "applied-profile"))
     return msgspec.json.decode(stored, type=AppliedProfile).profile if stored else None
+
+
+def history(evidence: Evidence) -> History | None:
+    stored = "".join(line.text for line in lines_if_any(evidence, "setup-history"))
+    return msgspec.json.decode(stored, type=History) if stored else None
 
 
 def roles_awaiting_reboot(evidence: Evidence) -> set[str]:

@@ -1,6 +1,6 @@
 """The memlock limit: in force, and as configured for logins and for systemd."""
 
-from dataclasses import dataclass
+import msgspec
 
 from gemma3n_setup.checks.facts.evidence import Line, lines, output, session
 from gemma3n_setup.checks.snapshot import Evidence
@@ -9,8 +9,7 @@ from gemma3n_setup.profiles.sizes import UNLIMITED
 MANAGED_FILE = "/etc/security/limits.d/99-gemma3n-setup.conf"
 
 
-@dataclass(frozen=True)
-class Configured:
+class Configured(msgspec.Struct, frozen=True):
     limit: float
     line: Line
 

@@ -1,8 +1,9 @@
 """The NPU: which chip it is, and what its driver says about it."""
 
 import struct
-from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+import msgspec
 
 from gemma3n_setup.checks.facts.devices import opening, pci_number
 from gemma3n_setup.checks.facts.evidence import Unknown, entries
@@ -12,8 +13,7 @@ from gemma3n_setup.profiles import knowledge
 AMD = 0x1022
 
 
-@dataclass(frozen=True)
-class Npu:
+class Npu(msgspec.Struct, frozen=True):
     pci: PciDevice
     chip: knowledge.NpuChip
 
@@ -22,8 +22,7 @@ class Npu:
         return self.pci.driver == "amdxdna"
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(msgspec.Struct, frozen=True):
     interface: str
     firmware: str
     columns: int

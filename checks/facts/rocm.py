@@ -1,12 +1,14 @@
 """ROCm installations, known by the rocBLAS kernels that they hold."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+import msgspec
 
 from gemma3n_setup.checks.facts import system
-from gemma3n_setup.checks.facts.evidence import lines, listed, output, version
+from gemma3n_setup.checks.facts.evidence import Line, lines, lines_if_any, listed, output, version
 from gemma3n_setup.checks.facts.igpu import gfx_name
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.profile import GFX_VERSION
@@ -14,14 +16,22 @@ from gemma3n_setup.profiles.profile import GFX_VERSION
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 
-@dataclass(frozen=True)
-class Rocm:
+class Rocm(msgspec.Struct, frozen=True):
     prefix: str
     version: str  # "" where it cannot be told
     targets: frozenset[str]
 
     def __str__(self) -> str:
         return f"ROCm {self.version or 'of unknown version'} in {self.prefix}"
+
+
+class Setting(msgspec.Struct, frozen=True):
+    name: str
+    value: str
+    line: Line | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.value}"
 
 
 def kernel_targets(paths: Iterable[str]) -> frozenset[str]:
@@ -62,6 +72,16 @@ def override_target(value: str) -> str | None:
     return gfx_name(*map(int, value.split("."))) if GFX_VERSION.fullmatch(value) else None
 
 
+def override_settings(evidence: Evidence) -> list[Setting]:
+    """The start-up files' lines that set an override."""
+    return [setting_on(line) for line in lines_if_any(evidence, "override-settings")]
+
+
+def setting_on(line: Line) -> Setting:
+    name, value = re.split("[= ]", line.text[line.text.index(OVERRIDE) :], maxsplit=1)
+    return Setting(name, value.strip("\"'"), line)
+
+
 def reads_per_gpu_override(evidence: Evidence, rocm: Rocm) -> bool:
     libraries = output(evidence, "per-gpu-override").stdout.splitlines()
     return any(library.startswith(f"{rocm.prefix}/lib") for library in libraries)
@@ -72,3 +92,19 @@ def managed_override(evidence: Evidence) -> str:
     kept = [line.text for line in lines(evidence, "etc-environment")]
     pairs = zip(kept, kept[1:], strict=False)  # noqa: RUF007
     return next((line for before, line in pairs if "BEGIN" in before and OVERRIDE in line), "")
+
+
+def product_is_right(evidence: Evidence) -> bool:
+    """Whether rocBLAS computed the probe's product. Its inputs are small integers, so exactly."""
+    probe = evidence.commands.get("rocblas-product")
+    if probe is None or probe.status != 0:
+        return False
+    import numpy as np
+
+    try:
+        printed = msgspec.json.decode(probe.stdout, type=dict[str, list[float]])
+    except msgspec.DecodeError:  # NaN
+        return False
+    size = math.isqrt(len(printed["c"]))
+    a, b, c = (np.reshape(printed[name], (size, size), order="F") for name in "abc")
+    return bool(c.any() and np.allclose(a @ b, c, atol=1e-3))

@@ -1,23 +1,31 @@
 """The distribution, the processor, the kernel and its modules."""
 
 import re
-from dataclasses import dataclass
 
-from gemma3n_setup.checks.facts.evidence import lines, listed, output, text, version
+import msgspec
+
+from gemma3n_setup.checks.facts.evidence import (
+    Line,
+    lines,
+    lines_if_any,
+    listed,
+    output,
+    said_if_any,
+    text,
+    version,
+)
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles import knowledge
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(msgspec.Struct, frozen=True):
     name: str
     # "id-version", its own id, then those of the distributions that it is built on.
     lineage: list[str]
     supported: knowledge.Distribution | None
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(msgspec.Struct, frozen=True):
     state: str
     version: str
 
@@ -55,6 +63,26 @@ def memory_bytes(evidence: Evidence) -> int:
 
 def boot_options(evidence: Evidence, pattern: str) -> list[str]:
     return [word for word in text(evidence, "cmdline").split() if re.fullmatch(pattern, word)]
+
+
+def boot_settings(evidence: Evidence, pattern: str) -> list[Line]:
+    """The lines of the boot loader's settings that add such an option."""
+    settings = lines_if_any(evidence, "boot-settings")
+    return [line for line in settings if any(re.fullmatch(pattern, w) for w in line.text.split())]
+
+
+def blacklisting(evidence: Evidence, module: str) -> list[Line]:
+    settings = lines_if_any(evidence, "module-settings")
+    return [line for line in settings if line.text.split()[1:] == [module]]
+
+
+def kernel_log(evidence: Evidence, pattern: str) -> list[str]:
+    """The last few matching lines. Often only root may read the log, so none proves nothing."""
+    return said_if_any(evidence, "kernel-log", pattern)[-3:]
+
+
+def has_secure_boot(evidence: Evidence) -> bool:
+    return bool(said_if_any(evidence, "secure-boot", r"^\s*1\s*$"))
 
 
 def packages(evidence: Evidence) -> dict[str, Package]:

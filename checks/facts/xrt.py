@@ -1,7 +1,6 @@
 """XRT installations, and how far pyxrt got."""
 
 import re
-from dataclasses import dataclass
 
 import msgspec
 
@@ -9,8 +8,7 @@ from gemma3n_setup.checks.facts.evidence import Unknown, listed, output, version
 from gemma3n_setup.checks.snapshot import Evidence
 
 
-@dataclass(frozen=True)
-class Xrt:
+class Xrt(msgspec.Struct, frozen=True):
     folder: str
     version: str
     has_plugin: bool

@@ -5,6 +5,7 @@ import os
 
 from gemma3n_setup.checks.facts import igpu, npu, system
 from gemma3n_setup.checks.facts.devices import Opening, opening
+from gemma3n_setup.checks.rules.npu_log import DRIVER_BUG
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, skipped
 from gemma3n_setup.checks.snapshot import Evidence, Node, PciDevice
 
@@ -33,6 +34,10 @@ def _check(evidence: Evidence, device: PciDevice, silent: str) -> Outcome:
 
 def _judge(evidence: Evidence, node: Node, tried: Opening, silent: str) -> Outcome:
     if tried.hung:
+        if oops := system.kernel_log(evidence, DRIVER_BUG) if "accel" in node.path else []:
+            return failed(
+                "npu-driver-bug", f"opening {node.path} hangs after a driver crash", *oops
+            )
         return failed(silent, f"opening {node.path} hangs")
     if tried.query_errno:
         said = os.strerror(tried.query_errno)
@@ -49,8 +54,20 @@ def _judge(evidence: Evidence, node: Node, tried: Opening, silent: str) -> Outco
             return failed("iommu-disabled", "the IOMMU cannot share memory with the NPU", said)
         if tried.open_errno in (errno.EOPNOTSUPP, errno.EINVAL):
             summary = f"Linux {evidence.kernel_release} will not share memory with the NPU"
-            return failed("kernel-sva-disabled", summary, said, "the IOMMU is on")
+            return _without_shared_memory(evidence, summary, said, tried.open_errno)
     return failed(silent, f"{node.path} does not open", said)
+
+
+def _without_shared_memory(evidence: Evidence, summary: str, said: str, error: int) -> Outcome:
+    logged = system.kernel_log(evidence, "SVA bind device failed")
+    if logged and logged[-1].endswith("-19"):
+        return failed("iommu-disabled", "the IOMMU cannot share memory with the NPU", said, *logged)
+    fault = failed("kernel-sva-disabled", summary, said, *logged)
+    if logged or error == errno.EOPNOTSUPP:
+        return fault
+    # New drivers answer EINVAL for both.
+    test = "sudo journalctl -kb --grep 'SVA bind' shows -95 for the kernel, and -19 for the IOMMU"
+    return fault.or_else("iommu-disabled", test)
 
 
 def _forbidden(evidence: Evidence, node: Node, error: int, said: str) -> Outcome:

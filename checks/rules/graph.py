@@ -1,30 +1,54 @@
 """Every check, in the order of the report. A check is blocked when one that it needs has failed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from gemma3n_setup.checks.rules import (
     access,
+    applications,
+    gpu_health,
     graphics,
     hardware,
     hsa_override,
     inference,
     memlock,
     npu_driver,
+    npu_log,
     rocm,
+    second_opinions,
     xrt,
 )
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(msgspec.Struct, frozen=True):
     id: str
     title: str
     rule: Callable[[Subject], Outcome]
     needs: tuple[str, ...] = ()
+    # A warning from one of these would account for this check's own, so it blocks too.
+    explained_by: tuple[str, ...] = ()
 
 
+GPU_FAULTS = ("amdgpu", "rocm", "hsa-override", "gpu-firmware")
+
+# Other people's programs, which setup does not mend.
+APPLICATIONS = (
+    Check(
+        "fastflowlm",
+        "FastFlowLM",
+        applications.check_fastflowlm,
+        ("pyxrt",),
+        ("firmware", "memlock"),
+    ),
+    Check("lemonade", "Lemonade", applications.check_lemonade, ("driver", "amdgpu")),
+    Check("ollama", "Ollama", applications.check_ollama, ("amdgpu",)),
+    Check("vitis-ai", "Vitis AI", applications.check_vitis_ai, ("pyxrt",)),
+    Check("iron", "IRON", applications.check_iron, ("pyxrt",)),
+    Check("pytorch", "PyTorch", applications.check_pytorch, ("amdgpu",)),
+    Check("llama-cpp", "Your llama.cpp", applications.check_llama_cpp, ("vulkan",)),
+)
 CHECKS = (
     Check("hardware", "Processor", hardware.check_hardware),
     Check("npu", "NPU", hardware.check_npu, ("hardware",)),
@@ -43,6 +67,17 @@ CHECKS = (
     Check("vulkan", "Vulkan", graphics.check_vulkan, ("igpu-access",)),
     Check("rocm", "ROCm", rocm.check_rocm, ("igpu-access",)),
     Check("hsa-override", "HSA override", hsa_override.check_hsa_override, ("amdgpu",)),
+    Check("gpu-memory", "iGPU memory", gpu_health.check_memory, ("amdgpu",)),
+    Check("gpu-firmware", "iGPU firmware", gpu_health.check_firmware, ("amdgpu",)),
     Check("runtime", "Runtime", inference.check_runtime, ("pyxrt", "vulkan")),
     Check("smoke", "Inference", inference.check_smoke, ("npu-kernel", "runtime")),
+    Check("npu-log", "NPU log", npu_log.check_log, ("smoke",)),
+    Check("xrt-validate", "xrt-smi validate", second_opinions.check_validate, ("smoke",)),
+    Check(
+        "rocblas", "rocBLAS product", second_opinions.check_rocblas, ("igpu-access",), GPU_FAULTS
+    ),
+    Check(
+        "gpu-kernel", "iGPU compute", gpu_health.check_kernel, ("amdgpu",), (*GPU_FAULTS, "rocblas")
+    ),
+    *APPLICATIONS,
 )

@@ -3,19 +3,44 @@
 from gemma3n_setup.checks.facts import igpu, system
 from gemma3n_setup.checks.facts.devices import pci_number
 from gemma3n_setup.checks.facts.evidence import listed, output, session
-from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed
+from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
+from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.common.text import last_line
+
+BLOCKS_AMDGPU = r"nomodeset|amdgpu\.modeset=0|[\w.]*blacklist=[\w,-]*amdgpu[\w,-]*"
+CHOOSES_A_GPU = {"GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"}
 
 
 def check_amdgpu(subject: Subject) -> Outcome:
     evidence = subject.evidence
     device = igpu.required(evidence).pci
-    if device.driver == "amdgpu":
-        return passed("drives the iGPU")
-    unbound = f"{device.address} is bound to {device.driver or 'no driver'}"
-    blocking = r"nomodeset|amdgpu\.modeset=0|(modprobe\.|module_|rd\.driver\.)blacklist=.*amdgpu.*"
-    options = [f"/proc/cmdline has {option}" for option in system.boot_options(evidence, blocking)]
-    return failed("amdgpu-not-loaded", "amdgpu does not drive the iGPU", *options, unbound)
+    if device.driver != "amdgpu":
+        return _why_unbound(
+            evidence, f"{device.address} is bound to {device.driver or 'no driver'}"
+        )
+    # Only AMD's DKMS driver has a module called amdttm.
+    if system.is_loaded(evidence, "amdttm") or system.is_out_of_tree(evidence, "amdgpu"):
+        file = system.module_files(evidence, "amdgpu").get(evidence.kernel_release, "amdttm")
+        summary = "AMD's out-of-tree amdgpu is in place of the kernel's own"
+        return warned("amdgpu-dkms-on-apu", summary, f"the module is {file}")
+    return passed("drives the iGPU")
+
+
+def _why_unbound(evidence: Evidence, unbound: str) -> Outcome:
+    options = [
+        f"/proc/cmdline has {option}" for option in system.boot_options(evidence, BLOCKS_AMDGPU)
+    ]
+    logged = system.kernel_log(evidence, "amdgpu.*([Ff]ailed to load|Fatal)")
+    fault = failed(
+        "amdgpu-not-loaded", "amdgpu does not drive the iGPU", unbound, *options, *logged
+    )
+    origins = [
+        *system.boot_settings(evidence, BLOCKS_AMDGPU),
+        *system.blacklisting(evidence, "amdgpu"),
+    ]
+    if options or origins:
+        return fault.set_by(*origins)
+    return fault.lacking("the iGPU may be newer than this kernel and its firmware")
 
 
 def check_vulkan(subject: Subject) -> Outcome:
@@ -26,7 +51,7 @@ def check_vulkan(subject: Subject) -> Outcome:
     for device in devices:
         is_software = device.get("deviceType") == "PHYSICAL_DEVICE_TYPE_CPU"
         if (device.get("vendorID"), device.get("deviceID")) == wanted and not is_software:
-            return passed(f"{device.get('deviceName')}, {device.get('driverInfo')}")
+            return _found(evidence, device, devices[0])
 
     if not any("radeon" in path for path in listed(evidence, "vulkan-drivers")):
         absent = "no radeon_icd file in /usr/share/vulkan/icd.d"
@@ -46,3 +71,12 @@ def check_vulkan(subject: Subject) -> Outcome:
     return failed(
         "vulkan-igpu-missing", "Vulkan does not offer the iGPU", f"vulkaninfo: {seen}", *chosen
     )
+
+
+def _found(evidence: Evidence, device: dict[str, str], first: dict[str, str]) -> Outcome:
+    name = device.get("deviceName")
+    is_discrete = first.get("deviceType") == "PHYSICAL_DEVICE_TYPE_DISCRETE_GPU"
+    if is_discrete and not CHOOSES_A_GPU & session(evidence).environment.keys():
+        summary = f"{first.get('deviceName')} comes before {name}"
+        return warned("discrete-gpu-picked", summary, "vulkaninfo lists it as GPU0")
+    return passed(f"{name}, {device.get('driverInfo')}")

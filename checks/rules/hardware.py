@@ -1,12 +1,10 @@
 """Is this a Ryzen AI machine, and are both of its accelerators on the bus?"""
 
-import re
-
 from gemma3n_setup.checks.facts import igpu, npu, system
 from gemma3n_setup.checks.facts.devices import pci_number
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed
 from gemma3n_setup.checks.snapshot import PciDevice
-from gemma3n_setup.profiles import knowledge
+from gemma3n_setup.profiles.products import identify
 from gemma3n_setup.profiles.sizes import format_size
 
 NO_NPU_ON_BUS = "no PCI device 1022:1502 or 1022:17f0"
@@ -20,14 +18,16 @@ def _on_bus(device: PciDevice) -> str:
 def check_hardware(subject: Subject) -> Outcome:
     evidence = subject.evidence
     name = system.processor(evidence)
-    if npu.candidates(evidence):
-        return passed(name)
-    if not re.search(knowledge.chips().processors_with_npu, name):
+    present, product = npu.candidates(evidence), identify(name)
+    if not present and not (product and product.npu):
         return failed("no-ryzen-ai-hardware", f"{name} has no Ryzen AI NPU", NO_NPU_ON_BUS)
-    if system.is_virtual_machine(evidence):
+    # Until a driver has tried the NPU, the flag proves nothing: some emulators do work.
+    is_refused = not any(one.driver for one in present) and system.is_loaded(evidence, "amdxdna")
+    if system.is_virtual_machine(evidence) and (is_refused or not present):
+        seen = "amdxdna is loaded, and has not taken the NPU" if present else NO_NPU_ON_BUS
         flag = "/proc/cpuinfo has the hypervisor flag"
-        return failed("npu-in-vm", f"this is a virtual machine on {name}", flag, NO_NPU_ON_BUS)
-    return passed(name)
+        return failed("npu-in-vm", f"this is a virtual machine on {name}", flag, seen)
+    return passed(name + (", seen from a container" if system.is_container(evidence) else ""))
 
 
 def check_npu(subject: Subject) -> Outcome:

@@ -1,16 +1,20 @@
 """HSA_OVERRIDE_GFX_VERSION rescues an iGPU without kernels of its own, and breaks one with them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+
+import msgspec
 
 from gemma3n_setup.checks.facts import igpu, rocm
 from gemma3n_setup.checks.facts.evidence import session
-from gemma3n_setup.checks.facts.rocm import OVERRIDE, override_target
+from gemma3n_setup.checks.facts.rocm import OVERRIDE, Setting, override_target
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, warned
-from gemma3n_setup.checks.rules.rocm import best_installation, usable_overrides
+from gemma3n_setup.checks.rules.rocm import best_installation
+from gemma3n_setup.checks.snapshot import Evidence
+
+MOST_SETTINGS = 50
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(msgspec.Struct, frozen=True):
     why: str
     variable: str = OVERRIDE
     value: str = ""
@@ -26,7 +30,7 @@ def decide(subject: Subject) -> Decision:
     """What the override should be on this machine."""
     evidence, choice = subject.evidence, subject.profile.hsa_override
     device, best = igpu.required(evidence), best_installation(evidence)
-    candidates = device.overrides if choice.version == "auto" else [choice.version]
+    candidates = device.chip.overrides if choice.version == "auto" else [choice.version]
     usable = [one for one in candidates if best and override_target(one) in best.targets]
     if choice.force:
         value, why = (usable or candidates)[0], "the profile forces it"
@@ -50,40 +54,62 @@ def decide(subject: Subject) -> Decision:
 
 def check_hsa_override(subject: Subject) -> Outcome:
     evidence, wanted = subject.evidence, decide(subject)
-    environment, managed = session(evidence).environment, rocm.managed_override(evidence)
-    names = (f"{OVERRIDE}_{igpu.required(evidence).kfd_node}", OVERRIDE)
-    name = next((name for name in names if name in environment), None)
-    if name:
-        outcome = _judge_setting(subject, wanted, name, environment[name])
-    elif wanted.value or wanted.withheld:
-        outcome = warned("hsa-override-missing", f"{OVERRIDE} is unset: {wanted.why}")
+    device, best = igpu.required(evidence), best_installation(evidence)
+    managed, written = rocm.managed_override(evidence), rocm.override_settings(evidence)
+    active = effective_setting(session(evidence).environment, device)
+    # A line in .bashrc never reaches a session over SSH or sudo, and still breaks every terminal.
+    candidates = [*([active] if active else []), *(s for s in written if s.name in _names(device))]
+    for setting in candidates[:MOST_SETTINGS]:
+        objection = objection_to(setting, evidence, best.targets if best else None)
+        if objection and str(setting) != wanted.line:
+            outcome = _wrong(setting, objection, written)
+            break
     else:
-        outcome = passed(f"unset: {wanted.why}")
+        outcome = _acceptable(wanted, active or (None if managed else next(iter(candidates), None)))
 
-    users_own_works = name and not managed and outcome.status == "pass"
+    users_own_works = candidates and not managed and outcome.status == "pass"
     if managed != wanted.line and not users_own_works:
         return outcome.lacking(wanted.why)
-    return outcome.until("login") if managed and not name else outcome
-
-
-def _judge_setting(subject: Subject, wanted: Decision, name: str, value: str) -> Outcome:
-    evidence, setting = subject.evidence, f"{name}={value}"
-    device, best = igpu.required(evidence), best_installation(evidence)
-    target = override_target(value)
-    if setting == wanted.line:
-        return passed(f"{setting}: {wanted.why}")
-    if target is None:
-        why = "ROCm rejects anything but three numbers with dots, even an empty value"
-    elif name == OVERRIDE and len(igpu.amd_gpus(evidence)) > 1:
-        why = "it applies to both AMD GPUs"
-    elif target == device.gfx:
-        return passed(f"{setting}, which changes nothing")
-    elif best and device.gfx in best.targets:
-        why = f"it hides ROCm's own kernels for {device.gfx}"
-    elif value not in (usable_overrides(best, device) if best else device.overrides):
-        why = f"{target}'s kernels are absent, or do not run on {device.gfx}"
-    else:
-        return passed(f"{setting}: {device.gfx} borrows {target}'s kernels")
-    return warned(
-        "hsa-override-wrong", f"{setting} is wrong: {why}", f"the environment has {setting}"
+    return (
+        outcome.until("login") if outcome.cause == "hsa-override-missing" and managed else outcome
     )
+
+
+def _names(device: igpu.Igpu) -> tuple[str, str]:
+    return (f"{OVERRIDE}_{device.kfd_node}", OVERRIDE)
+
+
+def effective_setting(environment: Mapping[str, str], device: igpu.Igpu) -> Setting | None:
+    return next((Setting(n, environment[n]) for n in _names(device) if n in environment), None)
+
+
+def objection_to(setting: Setting, evidence: Evidence, targets: frozenset[str] | None) -> str:
+    """What is wrong with it for a rocBLAS that has these targets, or "". None: no rocBLAS known."""
+    device, target = igpu.required(evidence), override_target(setting.value)
+    if target is None:
+        return "ROCm rejects anything but three numbers with dots, even an empty value"
+    if setting.name == OVERRIDE and len(igpu.amd_gpus(evidence)) > 1:
+        return "it applies to both AMD GPUs"
+    if target == device.gfx:
+        return ""
+    if targets and device.gfx in targets:
+        return f"it hides the kernels that exist for {device.gfx}"
+    if setting.value not in device.chip.overrides:
+        return f"{target}'s kernels do not run on {device.gfx}"
+    return f"there are no kernels for {target}" if targets and target not in targets else ""
+
+
+def _wrong(setting: Setting, objection: str, written: list[Setting]) -> Outcome:
+    origins = [one.line for one in written if one.line and str(one) == str(setting)]
+    unexplained = () if origins else ("no start-up file sets it now, so the shell or desktop did",)
+    fault = warned("hsa-override-wrong", f"{setting} is wrong: {objection}", *unexplained)
+    return fault.set_by(*origins)
+
+
+def _acceptable(wanted: Decision, setting: Setting | None) -> Outcome:
+    if setting:
+        return passed(f"{setting}: {wanted.why}")
+    if wanted.value or wanted.withheld:
+        missing = warned("hsa-override-missing", f"{OVERRIDE} is unset: {wanted.why}")
+        return missing.about(setting=wanted.line) if wanted.value else missing
+    return passed(f"unset: {wanted.why}")

@@ -1,6 +1,7 @@
 """The smoke inference, and the two things that it runs on."""
 
 from gemma3n_setup.checks.facts import installed, npu
+from gemma3n_setup.checks.rules.npu_log import why_launch_failed
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, skipped, warned
 from gemma3n_setup.inference.smoke_report import DEVICE_NAMES
 from gemma3n_setup.profiles.causes import causes
@@ -40,7 +41,8 @@ def check_smoke(subject: Subject) -> Outcome:
     if stage := report.first_failure:
         summary = f"the {stage.name} stage failed on the {DEVICE_NAMES[stage.device]}"
         cause = stage.cause if stage.cause and stage.cause in causes() else "runtime-regression"
-        return failed(cause, summary, stage.detail)
+        fault = failed(cause, summary, stage.detail)
+        return why_launch_failed(subject.evidence, fault) if stage.device == "npu" else fault
     if report.proves_both_devices:
         return passed("right answers on the NPU and the iGPU")
     reasons = (stage.detail for stage in report.stages if stage.status == "not-run")

@@ -1,6 +1,7 @@
 """XRT locks every buffer in memory, so the user's limit must allow it."""
 
 from gemma3n_setup.checks.facts import limits
+from gemma3n_setup.checks.facts.evidence import lines_if_any
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.profile import MEMLOCK_FLOOR
@@ -25,13 +26,16 @@ def _judge(evidence: Evidence) -> Outcome:
     logins = limits.for_logins(evidence)
     if not logins or logins.limit < MEMLOCK_FLOOR:
         summary = f"{evidence.user.name} may lock only {format_size(limit)}"
-        return fault("memlock-too-low", summary, seen, *([str(logins.line)] if logins else []))
+        return fault("memlock-too-low", summary, seen).set_by(*([logins.line] if logins else []))
 
     summary = f"logins get {format_size(logins.limit)}, but this session has {format_size(limit)}"
+    if own := lines_if_any(evidence, "own-unit"):
+        inside = f"this process runs in {own[0].text}, and limits.d does not apply to services"
+        return fault("memlock-not-inherited", summary, seen, inside).about(unit=own[0].text)
     manager = limits.for_systemd(evidence, "user-manager-memlock")
     if manager is not None and manager < MEMLOCK_FLOOR:
-        unit = f"user@{evidence.user.uid}.service has LimitMEMLOCK={manager:.0f}"
-        starts = f"{unit}, and desktop terminals inherit from it"
+        unit = f"user@{evidence.user.uid}.service"
+        starts = f"{unit} has LimitMEMLOCK={manager:.0f}, and desktop terminals inherit from it"
         return fault("memlock-not-inherited", summary, seen, str(logins.line), starts)
     return fault("memlock-not-inherited", summary, seen, str(logins.line)).until("login")
 

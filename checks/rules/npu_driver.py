@@ -4,10 +4,12 @@ import re
 
 from gemma3n_setup.checks.facts import installed, npu, system
 from gemma3n_setup.checks.facts.evidence import listed, version
+from gemma3n_setup.checks.rules.npu_log import why_not_loaded, why_probe_failed
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.knowledge import pins
 
+IOMMU_OFF = "(amd_)?iommu=off"
 CURRENT_FIRMWARE = {"npu_7.sbin", "npu.dev.sbin"}
 
 
@@ -19,11 +21,12 @@ def _has_module(evidence: Evidence) -> bool:
 def check_kernel(subject: Subject) -> Outcome:
     evidence, limits = subject.evidence, pins().kernel
     release = evidence.kernel_release
-    if npu.required(evidence).is_bound:
+    # A module on a kernel below the floor means a patched one, and the driver check tells.
+    if npu.required(evidence).is_bound or _has_module(evidence):
         return passed(f"Linux {release}")
     if version(release) < version(limits.floor):
         why = f"the NPU needs shared virtual addressing, which came in Linux {limits.floor}"
-    elif version(release) >= version(limits.first_in_tree) or _has_module(evidence):
+    elif version(release) >= version(limits.first_in_tree):
         return passed(f"Linux {release}")
     elif listed(evidence, "dkms-sources") and not system.newer_kernel_with_npu_driver(evidence):
         return passed(f"Linux {release}, new enough for the DKMS driver")
@@ -46,9 +49,10 @@ def check_iommu(subject: Subject) -> Outcome:
     if npu.required(evidence).pci.has_iommu_group or npu.answers(evidence):
         return passed("on")
     no_group = "the NPU is in no IOMMU group"
-    if options := system.boot_options(evidence, "(amd_)?iommu=off"):
+    if options := system.boot_options(evidence, IOMMU_OFF):
         summary = f"the kernel was started with {options[0]}"
-        return failed("iommu-disabled", summary, f"/proc/cmdline has {options[0]}", no_group)
+        fault = failed("iommu-disabled", summary, f"/proc/cmdline has {options[0]}", no_group)
+        return fault.set_by(*system.boot_settings(evidence, IOMMU_OFF))
     if system.is_virtual_machine(evidence):
         return failed("npu-in-vm", "this virtual machine gives the NPU no IOMMU", no_group)
     return failed("iommu-disabled", "the IOMMU is off, most likely in the BIOS", no_group)
@@ -131,8 +135,9 @@ def _why_unbound(evidence: Evidence, device: npu.Npu) -> Outcome:
     if system.is_virtual_machine(evidence):
         flag = "/proc/cpuinfo has the hypervisor flag"
         return failed("npu-in-vm", "amdxdna refuses virtual machines", flag, unbound)
+    if version(evidence.kernel_release) < version(pins().kernel.floor):
+        summary = f"Linux {evidence.kernel_release} lacks the shared addressing that amdxdna needs"
+        return _unless_newer_kernel(evidence, failed("kernel-too-old", summary, unbound))
     if system.is_loaded(evidence, "amdxdna"):
-        return failed(
-            "npu-not-responding", "amdxdna is loaded, but could not start the NPU", unbound
-        )
-    return failed("npu-driver-not-loaded", "amdxdna is installed, but not loaded", unbound)
+        return why_probe_failed(evidence, unbound)
+    return why_not_loaded(evidence, unbound)

@@ -1,14 +1,16 @@
 """What a rule is given, and what it answers."""
 
-from dataclasses import dataclass, replace
 from typing import Literal
 
+import msgspec
+from msgspec.structs import replace
+
+from gemma3n_setup.checks.facts.evidence import Line
 from gemma3n_setup.checks.snapshot import Evidence, Snapshot
 from gemma3n_setup.profiles.profile import Profile
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(msgspec.Struct, frozen=True):
     snapshot: Snapshot
     profile: Profile
 
@@ -16,9 +18,12 @@ class Subject:
     def evidence(self) -> Evidence:
         return self.snapshot.evidence
 
+    def smoke_passed(self, stage: str) -> bool:
+        stages = self.snapshot.smoke.stages if self.snapshot.smoke else []
+        return any((one.name, one.status) == (stage, "pass") for one in stages)
 
-@dataclass(frozen=True)
-class Outcome:
+
+class Outcome(msgspec.Struct, frozen=True):
     status: Literal["pass", "warn", "fail", "unknown", "skipped"]
     summary: str
     cause: str | None = None
@@ -27,6 +32,28 @@ class Outcome:
     waits_for: Literal["reboot", "login"] | None = None
     # What the profile asks for and the machine lacks, whether or not that is a fault.
     shortfall: str = ""
+    # Other causes that the same evidence allows, each with the test that tells them apart.
+    alternatives: tuple[tuple[str, str], ...] = ()
+    # The faulty part is the user's own build, so no package is the remedy.
+    self_built: bool = False
+    # For the placeholders in the remedy's commands.
+    values: dict[str, str] = {}
+
+    def or_else(self, cause: str, test: str) -> "Outcome":
+        return replace(self, alternatives=(*self.alternatives, (cause, test)))
+
+    def about(self, **values: str) -> "Outcome":
+        return replace(self, values=self.values | values)
+
+    def set_by(self, *origins: Line) -> "Outcome":
+        """Name the lines that hold a bad setting. With just one, the remedy can edit it."""
+        named = replace(self, evidence=(*map(str, origins), *self.evidence))
+        # An indented line may be all that a block holds, and a shell rejects an empty block.
+        if len(origins) != 1 or origins[0].text[:1].isspace():
+            return named
+        needs_root = origins[0].path.startswith(("/etc/", "/usr/", "/boot/", "/efi/"))
+        where = {"file" if needs_root else "own_file": origins[0].path}
+        return named.about(**where, line=str(origins[0].number))
 
     def lacking(self, shortfall: str) -> "Outcome":
         return replace(self, shortfall=shortfall)

@@ -1,7 +1,7 @@
 """ROCm. The smoke inference runs on Vulkan, so every fault here is a warning."""
 
-from gemma3n_setup.checks.facts import igpu, rocm
-from gemma3n_setup.checks.facts.evidence import output, version
+from gemma3n_setup.checks.facts import igpu, rocm, system
+from gemma3n_setup.checks.facts.evidence import output, session, version
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, warned
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.common.text import last_line
@@ -15,15 +15,15 @@ def _is_too_old(installation: rocm.Rocm, gfx: str) -> bool:
     return () < version(installation.version) < version(floor)
 
 
-def usable_overrides(installation: rocm.Rocm, device: igpu.Igpu) -> list[str]:
-    return [one for one in device.overrides if rocm.override_target(one) in installation.targets]
+def usable_overrides(targets: frozenset[str], device: igpu.Igpu) -> list[str]:
+    return [one for one in device.chip.overrides if rocm.override_target(one) in targets]
 
 
 def best_installation(evidence: Evidence) -> rocm.Rocm | None:
     device = igpu.required(evidence)
 
     def merit(one: rocm.Rocm) -> tuple[bool, ...]:
-        native, borrowed = device.gfx in one.targets, bool(usable_overrides(one, device))
+        native, borrowed = device.gfx in one.targets, bool(usable_overrides(one.targets, device))
         return (not _is_too_old(one, device.gfx), native, borrowed)
 
     return max(rocm.installations(evidence), key=merit, default=None)
@@ -38,10 +38,19 @@ def check_rocm(subject: Subject) -> Outcome:
     held = f"its rocBLAS has kernels for {', '.join(sorted(best.targets)) or 'no Radeon'}"
     if _is_too_old(best, device.gfx):
         return warned("rocm-too-old", f"{best} is too old for {device.gfx}")
-    if device.gfx not in best.targets and not usable_overrides(best, device):
+    if device.gfx not in best.targets and not usable_overrides(best.targets, device):
         return warned("gfx-target-not-built", f"{best} has no kernels for {device.gfx}", held)
     agents = output(evidence, "rocminfo")
-    if not agents.errno and "gfx" not in agents.stdout:
+    # A bad override hides the GPU from rocminfo too, and has a check of its own.
+    is_overridden = any(name.startswith(rocm.OVERRIDE) for name in session(evidence).environment)
+    if not agents.errno and "gfx" not in agents.stdout and not is_overridden:
         said = last_line(agents.stdout + "\n" + agents.stderr) or "no answer"
-        return warned("rocm-sees-no-gpu", f"{best} finds no GPU", f"rocminfo: {said}")
-    return passed(f"{best}: installed, not proven", held)
+        is_shut_out = "Unable to open" in agents.stdout and system.is_container(evidence)
+        cause = "container-device-permission" if is_shut_out else "rocm-sees-no-gpu"
+        return warned(cause, f"{best} finds no GPU", f"rocminfo: {said}")
+    proof = (
+        "proven by a rocBLAS product"
+        if rocm.product_is_right(evidence)
+        else "installed, not proven"
+    )
+    return passed(f"{best}: {proof}", held)

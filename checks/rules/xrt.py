@@ -3,28 +3,39 @@
 import re
 from contextlib import suppress
 
-from gemma3n_setup.checks.facts import xrt
+from msgspec.structs import replace
+
+from gemma3n_setup.checks.facts import system, xrt
 from gemma3n_setup.checks.facts.evidence import Unknown
+from gemma3n_setup.checks.rules.npu_log import DRIVER_BUG
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed
 
 OPEN_ERRORS = {
-    r"mmap\(.*err=-11": "memlock-too-low",
+    r"mmap\(.{0,200}err=-?11": "memlock-too-low",
     r"No such library|cannot open shared object": "xrt-library-path",
     r"undefined symbol": "xrt-mixed-installs",
-    r"IOCTL failed \(err=-(22|25|95)\)": "driver-too-old-for-xrt",
+    r"CREATE_BO IOCTL failed \(err=-?22\)": "npu-driver-bug",
+    r"IOCTL failed \(err=-?(22|25|95)\)": "driver-too-old-for-xrt",
 }
+
+
+def _for_its_builder(fault: Outcome, found: list[xrt.Xrt]) -> Outcome:
+    """A distribution's packages would not complete a self-built XRT, but mix with it."""
+    return replace(fault, self_built=any(one.is_self_built for one in found))
 
 
 def check_xrt(subject: Subject) -> Outcome:
     found = xrt.installations(subject.evidence)
     if complete := [one for one in found if one.has_plugin]:
-        return passed(f"{complete[-1]}, with its NPU plugin")
+        own = ", not from a distribution's packages" if complete[-1].is_self_built else ""
+        return passed(f"{complete[-1]}, with its NPU plugin{own}")
     with suppress(Unknown):
         if xrt.pyxrt_attempt(subject.evidence).device:
             return passed("installed in a place of your own")
     if found:
         absent = (f"{one} has no libxrt_driver_xdna.so" for one in found)
-        return failed("xrt-plugin-missing", "XRT lacks the plugin that finds the NPU", *absent)
+        fault = failed("xrt-plugin-missing", "XRT lacks the plugin that finds the NPU", *absent)
+        return _for_its_builder(fault, found)
     return failed(
         "xrt-missing", "XRT is not installed", "no libxrt_coreutil.so in the usual folders"
     )
@@ -43,8 +54,15 @@ def check_pyxrt(subject: Subject) -> Outcome:
     )
     if not cause and not attempt.module:
         summary = f"the system's Python {attempt.python} cannot import pyxrt"
-        return failed("pyxrt-not-importable", summary, attempt.error)
+        builds = (
+            f"{entry.path} exists" for entry in subject.evidence.listings.get("pyxrt-modules", [])
+        )
+        return _for_its_builder(
+            failed("pyxrt-not-importable", summary, attempt.error, *builds), found
+        )
     if not cause and len({one.version for one in found}) > 1:
         cause = "xrt-mixed-installs"
     summary = "pyxrt cannot open the NPU"
+    if crash := system.kernel_log(subject.evidence, DRIVER_BUG):
+        return failed("npu-driver-bug", summary, attempt.error, *crash)
     return failed(cause or "xrt-open-failed", summary, attempt.error, *map(str, found))

@@ -7,13 +7,16 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from gemma3n_setup.checks.report import CheckReport, Fix, Report
+from gemma3n_setup.checks.explain.pages import AFTERWARDS
+from gemma3n_setup.checks.remedies import Fix
+from gemma3n_setup.checks.report import CheckReport, Report
+from gemma3n_setup.checks.rules.graph import APPLICATIONS
 from gemma3n_setup.cli.render.smoke import draw_stages
 from gemma3n_setup.cli.terminal import as_called, plain, unwrapped
 from gemma3n_setup.profiles.causes import causes
 
 STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
-AFTERWARDS = {"login": "Then log out and in again.", "reboot": "Then reboot."}
+OPTIONAL = {"npu-log", "xrt-validate", "rocblas", *(check.id for check in APPLICATIONS)}
 
 
 def draw_report(report: Report) -> RenderableType:
@@ -28,6 +31,12 @@ def _sections(report: Report) -> Iterator[RenderableType]:
         yield from ("", draw_stages(report.smoke))
     for cause in report.warnings:
         yield from _cause("Warning", "yellow", report.first_showing(cause))
+    if (then := report.recorded) and (then.root_causes, then.warnings) != (
+        report.root_causes,
+        report.warnings,
+    ):
+        found = ", ".join(then.root_causes + then.warnings) or "nothing"
+        yield plain(f"\nThe tool that saved this snapshot found: {found[:500]}", "dim")
     yield from ("", _verdict(report))
     for index, cause in enumerate(report.root_causes):
         label = "Separate cause" if index else "Root cause"
@@ -39,9 +48,11 @@ def _checks(report: Report) -> Table:
     table.add_column(no_wrap=True)
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    blocked = defaultdict(list)
+    blocked, idle = defaultdict(list), []
     for check in report.checks:
-        if check.blocked_by:
+        if check.id in OPTIONAL and check.status in ("skipped", "blocked"):
+            idle.append(check.title)
+        elif check.blocked_by:
             blocked[check.blocked_by].append(check.title)
         else:
             status = plain(check.status, STYLES.get(check.status, "dim"))
@@ -49,6 +60,8 @@ def _checks(report: Report) -> Table:
     for check in report.checks:
         if check.id in blocked:
             table.add_row("blocked", f"by {check.title}", ", ".join(blocked[check.id]), style="dim")
+    if idle and not blocked:
+        table.add_row("skipped", "absent or not run", ", ".join(idle), style="dim")
     return table
 
 
@@ -69,6 +82,10 @@ def _cause(label: str, style: str, check: CheckReport) -> Iterator[RenderableTyp
     yield plain(record.explanation)
     yield plain("Evidence: ", "bold") + plain(f"{check.title}: {check.summary}")
     yield from (plain(f"  - {line}") for line in check.evidence)
+    for other in check.alternatives:
+        yield plain("Not certain: ", "bold") + plain(
+            f"it could be {other.cause}. To tell: {other.test}."
+        )
     yield from draw_fix(check.remedy)
 
 

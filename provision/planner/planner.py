@@ -3,7 +3,7 @@
 from gemma3n_setup.checks.diagnosis import Diagnosis, parsing_evidence
 from gemma3n_setup.checks.facts import igpu, system
 from gemma3n_setup.checks.facts.evidence import Unknown
-from gemma3n_setup.checks.report import fix_for
+from gemma3n_setup.checks.remedies import fix_for
 from gemma3n_setup.profiles import knowledge
 from gemma3n_setup.profiles.causes import causes
 from gemma3n_setup.profiles.sizes import format_size, parse_size
@@ -39,7 +39,7 @@ def _refusal(diagnosis: Diagnosis, release: system.Release) -> str | None:
     for check in ("hardware", "npu"):
         outcome = diagnosis.findings[check].outcome
         if outcome.cause:
-            fix = fix_for(outcome.cause, release, None).summary
+            fix = fix_for(outcome, release, "").summary
             return f"{outcome.summary} ({outcome.cause}). {fix}"
     if not release.supported:
         names = ", ".join(distribution.name for distribution in knowledge.distributions())
@@ -65,14 +65,14 @@ def _manual_steps(context: Context, release: system.Release) -> list[Step]:
             id=cause,
             role=None,
             state="manual",
-            summary=(fix := fix_for(cause, release, user)).summary.rstrip("."),
+            summary=(fix := fix_for(finding.outcome, release, user)).summary.rstrip("."),
             reason=finding.outcome.summary,
             reboot=fix.then == "reboot",
         )
         for cause, finding in context.diagnoses[0].by_cause("fail").items()
         if causes()[cause].step is None and not finding.outcome.waits_for
         # An iGPU that is newer than its kernel gets a driver along with the NPU.
-        if not (new_kernel and cause == "amdgpu-not-loaded" and len(finding.outcome.evidence) == 1)
+        if not (new_kernel and cause == "amdgpu-not-loaded" and finding.outcome.shortfall)
     ]
 
 

@@ -2,11 +2,17 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
+import pytest
+
+from gemma3n_setup.checks.collect import gathering, probes, session
 from gemma3n_setup.checks.collect.bundle import collector_bundle
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing
-from gemma3n_setup.checks.collect.sources import rocblas_kernels
-from gemma3n_setup.checks.snapshot import snapshot_of
+from gemma3n_setup.checks.collect.services import VARIABLES
+from gemma3n_setup.checks.collect.sources import BOOT_OPTIONS, rocblas_kernels
+from gemma3n_setup.checks.snapshot import Output, snapshot_of
+from tests.machines import ready
 
 
 def test_only_the_allowed_part_of_a_file_is_kept(tmp_path):
@@ -48,3 +54,44 @@ def test_the_bundle_runs_in_a_python_with_nothing_installed(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-I", "-S", "-c", script], timeout=120)
     assert snapshot_of(json.loads(printed)[0]).evidence.kernel_release == os.uname().release
+
+
+def test_sources_are_read_at_once_and_a_stuck_one_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(gathering, "GRACE_SECONDS", 0.5)
+    never = threading.Event()
+    monkeypatch.setattr(Listing, "read", lambda _: never.wait())
+    # Each of these two ends only once the other has begun.
+    meet = 'touch "$0"; until [ -e "$1" ]; do sleep 0.01; done'
+    one, other = str(tmp_path / "one"), str(tmp_path / "other")
+    reading = gathering.Gathering()
+    reading.start({"stuck": Listing([]), "a": Command(["sh", "-c", meet, one, other])})
+    reading.start({"b": Command(["sh", "-c", meet, other, one])})
+    evidence = reading.finish()
+    never.set()
+    assert [output["status"] for output in evidence["commands"].values()] == [0, 0]
+    assert evidence["listings"] == {}
+
+
+def test_a_hung_probe_costs_one_finding_and_not_the_report(tmp_path, monkeypatch):
+    (tmp_path / "pyxrt.py").write_text("import time; time.sleep(600)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(probes, "PROBE_SECONDS", 0.5)
+    machine = ready().quick()
+    machine.commands["pyxrt"] = Output(**session.collect_session([])["commands"]["pyxrt"])
+    assert [check.id for check in machine.report().checks if check.status == "fail"] == ["pyxrt"]
+
+
+@pytest.mark.parametrize(
+    ("keep", "line", "kept"),
+    [
+        (BOOT_OPTIONS, "root=UUID=1 ip=10.0.0.2 amd_iommu=off intel_iommu=on ttm.pages_limit=9", "amd_iommu=off ttm.pages_limit=9"),
+        (session.SETS_OVERRIDE, 'export HSA_OVERRIDE_GFX_VERSION="11.0.0"  # 780M', 'export HSA_OVERRIDE_GFX_VERSION="11.0.0"'),
+        (session.SETS_OVERRIDE, "# export HSA_OVERRIDE_GFX_VERSION=11.0.0", None),
+        (session.SETS_OVERRIDE, "HSA_OVERRIDE_GFX_VERSION=11.0.0 ollama serve", None),
+        (VARIABLES, 'Environment="HF_TOKEN=secret" "OLLAMA_VULKAN=1"', "OLLAMA_VULKAN=1"),
+    ],
+)  # fmt: skip
+def test_the_allow_lists(tmp_path, keep, line, kept):
+    (tmp_path / "file").write_text(line)
+    readings = Files([str(tmp_path / "file")], keep).read()
+    assert [reading["lines"]["1"] for reading in readings] == ([kept] if kept else [])

@@ -19,7 +19,7 @@ def status_of(report, check):
 def test_a_ready_machine_passes_every_check(chip, distribution):
     report = ready(chip, distribution).report()
     assert report.verdict == "ready"
-    assert {check.status for check in report.checks} == {"pass"}
+    assert {c.summary for c in report.checks if c.status != "pass"} == {"not installed"}
 
 
 @pytest.mark.parametrize(

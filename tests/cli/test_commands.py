@@ -98,6 +98,8 @@ def test_a_bad_snapshot_is_named_for_what_it_is(cli, tmp_path, content, complain
     [
         ("doctor --from example:../nope", "strix-point-ready"),
         ("doctor --from /no/such/file", "No such file"),
+        ("doctor --npu-kernel /no/such/folder", "manifest.json"),
+        ("doctor --json --format markdown", "does not go with"),
         ("doctor --user no-such-user", "no user 'no-such-user'"),
         ("plan --from example:phoenix-fresh --profile nope", "no profile 'nope'"),
         ("smoke --cpu --llama-server /no/such/file", "not a program"),

@@ -1,0 +1,115 @@
+"""A report to paste into a GitHub issue.
+
+Whatever came from the machine stands in a code fence, where it can be no link, image, HTML or
+mention. The text outside the fences is the tool's own.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from gemma3n_setup.checks.facts.evidence import lines_if_any
+from gemma3n_setup.checks.report import CheckReport, Report
+from gemma3n_setup.checks.snapshot import Evidence, Snapshot
+from gemma3n_setup.common.text import printable
+from gemma3n_setup.profiles.causes import causes
+
+GITHUB_LIMIT = 65_536
+BLOCK_LIMIT, CAUSE_LIMIT = 4000, 1500
+# What maintainers ask reporters to paste, by the name of its evidence.
+ATTACHMENTS = {
+    "Kernel log": ["kernel-log"],
+    "NPU firmware, modules and packages": ["npu-firmware", "modules", "dkms-sources", "packages"],
+    "XRT": ["xrt-libraries", "pyxrt", "xrt-examine", "xrt-validate", "flm-validate"],
+    "Vulkan and ROCm": ["vulkaninfo", "rocminfo", "rocm-versions", "kfd-nodes"],
+}
+
+
+def as_markdown(report: Report, snapshot: Snapshot) -> str:
+    text, ending = "", "\n_More was left out, to fit GitHub's limit._\n"
+    for section in _sections(report, snapshot):
+        # GitHub may count in UTF-16 units or bytes; bytes are the stricter.
+        if len((text + section + ending).encode()) > GITHUB_LIMIT:
+            return text + ending
+        text += section
+    return text
+
+
+def _sections(report: Report, snapshot: Snapshot) -> Iterator[str]:
+    example = " (a synthetic example)" if report.synthetic else ""
+    yield f"## gemma3n-setup doctor: {report.verdict}{example}\n\n"
+    for label, found in (("Root cause", report.root_causes), ("Warning", report.warnings)):
+        yield from (_cause(label, cause, report.first_showing(cause)) for cause in found)
+    yield "### Machine\n\n" + _fenced(_machine(report, snapshot))
+    rows = (f"{check.status:8} {check.title:18} {check.summary[:110]}" for check in report.checks)
+    yield "### Checks\n\n" + _fenced(rows, 2 * BLOCK_LIMIT)
+    if report.smoke:
+        stages = (
+            f"{s.status:8} {s.name} on {s.device}, error {s.error}, {s.seconds} s: {s.detail}"
+            for s in report.smoke.stages
+        )
+        yield "### Smoke inference\n\n" + _fenced([report.smoke.model, *stages])
+    if history := snapshot.setup:
+        failure = history.last_failure
+        failed = (
+            [f"Failed {history.last_failure_at}: {failure.task}: {failure.evidence}"]
+            if failure
+            else []
+        )
+        yield _folded("What setup did", [*history.changed, f"Last run {history.last_run}", *failed])
+    for title, names in ATTACHMENTS.items():
+        if lines := [line for name in names for line in _raw(snapshot.evidence, name)]:
+            yield _folded(title, lines)
+
+
+def _cause(label: str, cause: str, check: CheckReport) -> str:
+    record = causes()[cause]
+    others = "".join(
+        f"It could also be `{one.cause}`: {one.test}.\n\n" for one in check.alternatives
+    )
+    return (
+        f"### {label}: {record.title} (`{cause}`)\n\n"
+        + _fenced([check.summary, *check.evidence], CAUSE_LIMIT)
+        + others
+        + f"If its remedy does not help, this belongs with: {record.tracker}\n\n"
+    )
+
+
+def _machine(report: Report, snapshot: Snapshot) -> Iterator[str]:
+    evidence = snapshot.evidence
+
+    def joined(name: str) -> str:
+        return " ".join(line.text for line in lines_if_any(evidence, name))
+
+    yield f"Tool:      gemma3n-setup {snapshot.tool}, profile {report.profile}"
+    yield f"Model:     {joined('model')}"
+    yield f"Processor: {report.support.product if report.support else 'unknown'}"
+    yield f"System:    {report.distribution}, Linux {evidence.kernel_release}"
+    yield f"Options:   {joined('cmdline') or 'none that concern the accelerators'}"
+    yield f"Memory:    {joined('meminfo')}"
+    for device in evidence.pci:
+        attributes = " ".join(f"{name}={value}" for name, value in device.attributes.items())
+        yield f"PCI:       {device.address} driver={device.driver} {attributes}"
+    if session := evidence.session:
+        yield f"ulimit -l: {'unlimited' if session.memlock is None else session.memlock // 1024}"
+        yield f"Groups:    {' '.join(session.groups)}"
+        yield from (f"Variable:  {name}={value}" for name, value in session.environment.items())
+
+
+def _raw(evidence: Evidence, name: str) -> Iterator[str]:
+    yield from map(str, lines_if_any(evidence, name))
+    for entry in evidence.listings.get(name, []):
+        yield entry.path + (f" -> {entry.target}" if entry.target else "")
+    if (run := evidence.commands.get(name)) and run.stdout + run.stderr:
+        yield from (f"$ {name} (exit {run.status})", run.stdout, run.stderr)
+
+
+def _folded(title: str, lines: Iterable[str]) -> str:
+    return f"<details><summary>{title}</summary>\n\n{_fenced(lines)}</details>\n\n"
+
+
+def _fenced(lines: Iterable[str], limit: int = BLOCK_LIMIT) -> str:
+    text = printable("\n".join(filter(None, lines)))
+    if len(text) > limit:  # a log's start names the cause, and its end the present
+        text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}\n\n"

@@ -1,0 +1,31 @@
+"""Turns a diagnosis into a snapshot that is fit to hand to a stranger."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+
+from gemma3n_setup.checks.bug_report.redaction import redact
+from gemma3n_setup.checks.diagnosis import Diagnosis, parsing_evidence
+from gemma3n_setup.checks.facts import installed
+from gemma3n_setup.checks.facts.evidence import Unknown
+from gemma3n_setup.checks.snapshot import Recorded, Snapshot
+
+
+def for_sharing(diagnosis: Diagnosis, names: Mapping[str, str]) -> Snapshot:
+    original = diagnosis.subject.snapshot
+    snapshot = msgspec.structs.replace(original, profile=diagnosis.subject.profile)
+    snapshot.findings = original.findings or Recorded(
+        verdict=diagnosis.verdict,
+        root_causes=list(diagnosis.by_cause("fail")),
+        warnings=list(diagnosis.by_cause("warn")),
+        checks={name: finding.status for name, finding in diagnosis.findings.items()},
+    )
+    with suppress(Unknown), parsing_evidence():
+        snapshot.setup = original.setup or installed.history(original.evidence)
+    return redact(snapshot, names)
+
+
+def as_file(snapshot: Snapshot) -> bytes:
+    """Indented, so that its owner can read it before sending it."""
+    return msgspec.json.format(msgspec.json.encode(snapshot), indent=1) + b"\n"

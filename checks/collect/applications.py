@@ -1,0 +1,75 @@
+"""What the user's other runtimes say about themselves, and the libraries that they bundle."""
+
+import glob
+import os
+import shutil
+from pathlib import Path
+
+from gemma3n_setup.checks.collect.probes import probe
+from gemma3n_setup.checks.collect.readers import Command, Listing, Source
+from gemma3n_setup.checks.collect.sources import rocblas_kernels
+
+ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "RYZEN_AI_INSTALLATION_PATH")
+LOADED_LIBRARIES = r"^\s*(libxrt\S* => \S+( found)?|\S+ => not found)"
+# Run only once the NPU is known to open without hanging.
+FLM_VALIDATE = Command(["flm", "validate", "--json"], seconds=30)
+
+
+def application_sources() -> dict[str, Source]:
+    home = glob.escape(str(Path.home()))
+    active = [os.environ[name] for name in ENVIRONMENT_VARIABLES if os.environ.get(name)]
+    prefixes = [*map(glob.escape, active), f"{home}/.local"]
+    sites = [f"{prefix}/lib/python3*/site-packages" for prefix in prefixes]
+    lemonade_homes = (home, "/var/lib/lemonade", "/opt/var/lib/lemonade")
+    sources: dict[str, Source] = {
+        "ollama-version": Command(["ollama", "--version"], r"version is \S+", seconds=10),
+        "ollama-kernels": rocblas_kernels(
+            *(f"{top}/lib/ollama/rocm*/rocblas/library" for top in ("/usr", "/usr/local"))
+        ),
+        "lemonade-kernels": rocblas_kernels(
+            *(f"{top}/.cache/lemonade/bin/llamacpp/rocm*/rocblas/library" for top in lemonade_homes)
+        ),
+        "pytorch-kernels": rocblas_kernels(
+            *(
+                f"{site}/{name}/lib/rocblas/library"
+                for site in sites
+                for name in ("torch", "_rocm_sdk_*")
+            )
+        ),
+        "llama-devices": Command(["llama-server", "--list-devices"], r"^\s*(Available|\w+\d+: ).*"),
+        "llama-backends": Listing(_gpu_backends_of(shutil.which("llama-server"))),
+    }
+    if flm := shutil.which("flm"):
+        sources["flm-libraries"] = _libraries_of(flm)
+    return sources | _python_sources(active, prefixes, sites)
+
+
+def _python_sources(active: list[str], prefixes: list[str], sites: list[str]) -> dict[str, Source]:
+    folders = [
+        *(f"{site}/onnxruntime/capi" for site in sites),
+        *(f"{p}/deployment/lib" for p in prefixes),
+    ]
+    providers = Listing([f"{folder}/libonnxruntime_providers_vitisai.so" for folder in folders])
+    configs = Listing(
+        [f"{top}/{below}vaip_config.json" for top in prefixes + sites for below in ("", "voe*/")]
+    )
+    iron = Listing([f"{site}/{name}" for site in sites for name in ("aie", "mlir_aie")])
+    sources: dict[str, Source] = {"vitis-provider": providers, "iron": iron}
+    if found := providers.read():
+        sources["vitis-libraries"] = _libraries_of(found[0]["path"])
+        sources["vitis-configs"] = probe("parse_json", *(entry["path"] for entry in configs.read()))
+    if active and iron.read():
+        sources["environment-pyxrt"] = Command(
+            [f"{active[0]}/bin/python", "-B", "-c", "import pyxrt"]
+        )
+    return sources
+
+
+def _libraries_of(program: str) -> Command:
+    return Command(["ldd", "--", program], LOADED_LIBRARIES)
+
+
+def _gpu_backends_of(program: str | None) -> list[str]:
+    folder = glob.escape(str(Path(program).resolve().parent)) if program else None
+    places = (".", "../lib", "../lib/*", "../lib/*/ggml/*") if folder else ()
+    return [f"{folder}/{place}/libggml-{kind}.so" for place in places for kind in ("vulkan", "hip")]

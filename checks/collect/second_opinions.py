@@ -1,0 +1,22 @@
+"""The full doctor's extra tests. They put work on the devices, so they run one after another."""
+
+from gemma3n_setup.checks.collect.probes import probe
+from gemma3n_setup.checks.collect.readers import Command, Record
+
+PRODUCT_SIZE = 16
+SECONDS = 120
+EXAMINE_LINES = r"^.*(Version|\|\[|ERROR|devices found).*"
+VALIDATE_LINES = r"^\s*(Test \d+ |Test Status|Error\(s\)|Details|.*ERROR).*"
+
+
+def collect_second_opinions(wanted: dict[str, list[str]]) -> Record:
+    """`wanted` may hold "npu": [address], and "rocm": [prefix, address]."""
+    commands = {}
+    if "npu" in wanted:
+        validate = ["xrt-smi", "validate", "--batch", "--device", *wanted["npu"]]
+        commands["xrt-examine"] = Command(["xrt-smi", "examine", "--batch"], EXAMINE_LINES)
+        commands["xrt-validate"] = Command(validate, VALIDATE_LINES, SECONDS)
+    if "rocm" in wanted:
+        arguments = (*wanted["rocm"], str(PRODUCT_SIZE))
+        commands["rocblas-product"] = probe("rocblas_product", *arguments, seconds=SECONDS)
+    return {"commands": {name: command.read() for name, command in commands.items()}}

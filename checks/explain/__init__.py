@@ -1,0 +1,1 @@
+"""The likely causes of a pasted error or log."""
