@@ -66,6 +66,7 @@ class Sysfs:
         ids = (0x1002, chip.igpu_device, 0xC1, 0x030000)
         folder = self.pci_device(IGPU_ADDRESS, ids, "amdgpu", 20 if iommu else None)
         self.put(folder, mem_info_vram_total=CARVE_OUT_BYTES, mem_info_gtt_total=GTT_BYTES)
+        self.put(f"{folder}/fw_version", mes_fw_version="0x00000080")
         self.node(folder, "drm", "dri/renderD128", 226, 128)
         self.node("devices/virtual", "kfd", "kfd", 235, 0)
         self.add_kfd_topology(chip)

@@ -25,9 +25,10 @@ def test_synthetic_snapshots_are_judged_like_the_real_ones(journey):
     planned = [(step.id, step.state) for step in Synthetic().plan().steps]
     assert [(step["id"], step["state"]) for step in journey.fresh_plan["steps"]] == planned
     real = journey.with_kernel["doctor"]["checks"]
-    assert [(c["id"], c["status"]) for c in real] == [
-        (c.id, c.status) for c in ready().report().checks
-    ]
+    # The lab has the host's kernel log, and Debian has no archive for xrt-smi validate.
+    synthetic = {c.id: c.status for c in ready().report().checks}
+    expected = synthetic | {"npu-log": "skipped", "xrt-validate": "skipped"}
+    assert {c["id"]: c["status"] for c in real} == expected
 
 
 def test_doctor_plan_check_mode_and_a_setup_without_consent_change_nothing(journey):

@@ -1,7 +1,8 @@
 """usage: make_repositories.py FOLDER
 
 Small signed apt repositories that stand in for AMD's and for the PPA, under the same package
-names. Their rocminfo is Debian's real one; their rocBLAS kernel files are empty.
+names. Their rocminfo is Debian's real one. Their rocBLAS is shims/rocblas.c, and its kernel
+files are empty.
 """
 
 import subprocess
@@ -41,7 +42,16 @@ def package(pool, name, depends="", files=(), links=None):
 
 def rocm(pool, kernels_for):
     base = {f"{ROCM}/.info/version": "10.0.0\n"}
-    package(pool, "amdrocm-base10.0", "rocminfo", base, {f"{ROCM}/bin/rocminfo": "/bin/rocminfo"})
+    links = {
+        f"{ROCM}/lib/{name}.so": "/lab/parts/rocblas.so" for name in ("librocblas", "libamdhip64")
+    }
+    package(
+        pool,
+        "amdrocm-base10.0",
+        "rocminfo",
+        base,
+        links | {f"{ROCM}/bin/rocminfo": "/bin/rocminfo"},
+    )
     for gfx in ("gfx1103", "gfx1150", "gfx1151"):
         target = kernels_for or gfx
         names = (f"TensileLibrary_lazy_{target}.dat", f"Kernels.so-000-{target}.hsaco")
