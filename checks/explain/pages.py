@@ -7,6 +7,7 @@ WHERE = {
     "any": "Fix",
     "service": "For a systemd service",
     "debian": "On Debian and its derivatives",
+    "debian-13": "On Debian 13",
     "ubuntu": "On Ubuntu",
     "ubuntu-26.04": "On Ubuntu 26.04",
     "fedora": "On Fedora",

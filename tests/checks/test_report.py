@@ -97,6 +97,11 @@ def test_the_remedy_is_this_distributions(identifier, like, command):
     assert command in remedy.commands[0]
 
 
+def test_another_debian_release_is_not_sent_to_debian_13s_backports():
+    report = Synthetic().os("debian", "12", "Debian 12").report()
+    assert report.first_showing("kernel-too-old").remedy.commands == []
+
+
 def test_a_user_name_stays_one_word_in_a_command():
     machine = ready().groups().open_fails(errno.EACCES)
     machine.evidence.user.name = "a; reboot"

@@ -26,6 +26,12 @@ OLLAMA = (
 )
 # The cause, how to break the machine, whether that takes a reboot, and a part of the evidence.
 FAULTS = [
+    (
+        "xrt-missing",
+        "sudo apt-get purge -y 'libxrt*'; sudo rm /etc/apt/*/*backports*; sudo apt-get update",
+        False,
+        "libxrt_coreutil",
+    ),
     ("xrt-plugin-missing", "sudo rm /usr/lib/*/libxrt_driver_xdna.so*", False, "XRT 2.25"),
     ("pyxrt-not-importable", "sudo dpkg --purge python3-xrt", False, "No module named 'pyxrt'"),
     ("render-group-missing", "sudo gpasswd --delete lab render", False, "Permission denied"),
