@@ -41,19 +41,24 @@ class Context:
     def profile(self) -> Profile:
         return self.diagnoses[0].subject.profile
 
-    def outcome(self, check: str) -> Outcome:
-        return self.diagnoses[0].findings[check].outcome
+    def outcome(self, check: str, of: Diagnosis | None = None) -> Outcome:
+        return (of or self.diagnoses[0]).findings[check].outcome
 
     def will_run(self, step: str) -> bool:
         return step in self.steps and self.steps[step].state == "needed"
 
-    def need(self, step: str, *checks: str, of: Diagnosis | None = None) -> Need | None:
-        """Why a step is wanted: one of these checks found a cause that it mends, or a shortfall."""
-        outcomes = [(of or self.diagnoses[0]).findings[check].outcome for check in checks]
-        for outcome in outcomes:
+    def fault(self, step: str, *checks: str, of: Diagnosis | None = None) -> Need | None:
+        """The first of these checks that found a cause which the step mends."""
+        for outcome in (self.outcome(check, of) for check in checks):
             if outcome.cause and causes()[outcome.cause].step == step:
                 return Need(outcome.summary, outcome)
-        return next((Need(one.shortfall, one) for one in outcomes if one.shortfall), None)
+        return None
+
+    def need(self, step: str, *checks: str, of: Diagnosis | None = None) -> Need | None:
+        """Such a fault, or else a shortfall against the profile."""
+        outcomes = (self.outcome(check, of) for check in checks)
+        shortfalls = (Need(one.shortfall, one) for one in outcomes if one.shortfall)
+        return self.fault(step, *checks, of=of) or next(shortfalls, None)
 
     def installing(self, role: str, wanted: knowledge.PackageSet, *more: str) -> dict[str, Any]:
         """The variables with which a role installs these packages."""

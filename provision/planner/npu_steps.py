@@ -10,8 +10,8 @@ NO_DRIVER = ("kernel-too-old", "npu-driver-missing")
 
 
 def _kernel_need(context: Context) -> Need | None:
-    need = context.need("kernel", "kernel", "firmware", "driver", "npu-access", "pyxrt")
-    return need if need and need.reason != need.outcome.shortfall else None
+    """A working kernel is never replaced."""
+    return context.fault("kernel", "kernel", "firmware", "driver", "npu-access", "pyxrt")
 
 
 def _takes_dkms(context: Context) -> bool:
