@@ -110,3 +110,37 @@ def test_an_unsupported_distribution_is_refused_before_sudo(machine):
     ending = machine.tool("setup --yes --retry", status=1, prefix="PATH=~/bin:$PATH")
     assert ending["outcome"] == "refused"
     assert machine.ssh("test -e ~/asked", check=False).returncode == 1
+
+
+# Runs setup on a terminal, and answers its question and sudo's.
+AT_A_TERMINAL = r"""
+import os, pty, sys
+child, terminal = pty.fork()
+if child == 0:
+    os.execve("./gemma3n-setup", ["./gemma3n-setup", "setup"], {**os.environ, "TERM": "xterm"})
+answers, screen = [(b"[y/N]", b"y\n"), (b"password for lab", b"open sesame\n")], b""
+try:
+    while chunk := os.read(terminal, 4096):
+        screen += chunk
+        if answers and answers[0][0] in screen:
+            os.write(terminal, answers.pop(0)[1])
+except OSError:
+    pass
+sys.stdout.buffer.write(screen)
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.slow
+def test_at_a_terminal_setup_asks_once_and_sudo_asks_once(machine):
+    machine.ssh(
+        """
+        sudo rm /etc/security/limits.d/99-gemma3n-setup.conf
+        echo 'lab:open sesame' | sudo chpasswd
+        sudo sed -i 's/NOPASSWD: //' /etc/sudoers.d/lab
+        """
+    )
+    screen = machine.ssh("python3 -", stdin=AT_A_TERMINAL).stdout
+    assert screen.index("Why:") < screen.index("[y/N]") < screen.index("password for lab")
+    assert (screen.count("password for lab"), "READY: Gemma 3n" in screen) == (1, True)
+    assert "open sesame" not in screen
