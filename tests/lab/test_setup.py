@@ -86,6 +86,7 @@ def test_the_machine_is_left_as_the_roles_promise(machine):
     assert "bpo" not in machine.ssh("apt-cache policy mesa-vulkan-drivers | grep Candidate").stdout
 
 
+@pytest.mark.slow
 def test_every_role_changes_nothing_the_second_time(journey, machine):
     steps = [step for step in journey.fresh_plan["steps"] if step["id"] != "npu_kernel"]
     tasks = [
