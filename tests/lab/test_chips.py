@@ -9,6 +9,7 @@ pytestmark = pytest.mark.lab
 AGENT = "rocminfo | grep -om1 'gfx[0-9]*'; echo ${HSA_OVERRIDE_GFX_VERSION-unset}"
 
 
+@pytest.mark.slow
 def test_phoenix_gets_the_override_only_while_it_lacks_kernels(machine):
     machine.chip = PHOENIX
     machine.reboot()

@@ -58,6 +58,7 @@ FAULTS = [
     ("memlock-not-inherited", service("lemond", "LimitMEMLOCK=8M"), False, "lemond.service"),
     ("ollama-igpu-opt-in", OLLAMA, False, "ollama.service"),
 ]
+SLOW = ("xrt-missing", "vulkan-driver-missing", "npu-firmware-missing")
 
 
 def examine(machine):
@@ -65,7 +66,8 @@ def examine(machine):
 
 
 @pytest.mark.parametrize(
-    ("cause", "breaking", "reboot", "evidence"), FAULTS, ids=[f[0] for f in FAULTS]
+    ("cause", "breaking", "reboot", "evidence"),
+    [pytest.param(*f, id=f[0], marks=[pytest.mark.slow] * (f[0] in SLOW)) for f in FAULTS],
 )
 def test_the_printed_remedy_clears_the_fault(machine, cause, breaking, reboot, evidence):
     machine.ssh(breaking)

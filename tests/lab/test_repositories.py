@@ -15,6 +15,7 @@ def without_rocm(machine):
     return machine
 
 
+@pytest.mark.slow
 def test_a_strangers_key_stops_setup_with_its_cause(without_rocm):
     machine, before = without_rocm, without_rocm.ssh(APT_FILES).stdout
     ending = machine.tool(f"setup --yes --profile {lab_profile(machine, key='stranger')}", status=1)
