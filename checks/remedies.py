@@ -38,9 +38,15 @@ def fix_for(outcome: Outcome, release: Release | None, user: str) -> Fix:
     fix = _filled(
         WAITING.get(outcome.waits_for or "", remedy), record, {"user": user} | outcome.values
     )
-    is_special = is_service or outcome.self_built or outcome.waits_for
-    fix.by_setup = bool(record.step and release and release.supported and not is_special)
+    is_special = is_service or outcome.self_built or outcome.in_own_file or outcome.waits_for
+    fix.by_setup = bool(record.step and release and _has(release, record.step) and not is_special)
     return fix
+
+
+def _has(release: Release, step: str) -> bool:
+    if release.supported is None:
+        return False
+    return {"kernel": release.takes_kernel, "xrt": bool(release.supported.xrt)}.get(step, True)
 
 
 def general_fix(cause: str, where: str = "any", values: Mapping[str, str] | None = None) -> Fix:

@@ -8,6 +8,7 @@ import typer
 
 from gemma3n_setup.checks import live
 from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
+from gemma3n_setup.checks.facts import npu
 from gemma3n_setup.checks.report import Report, report_on
 from gemma3n_setup.checks.snapshot import Snapshot, load_snapshot
 from gemma3n_setup.cli import options, terminal
@@ -49,18 +50,30 @@ def doctor(
     require: Annotated[
         Requirement | None, typer.Option(help="Exit 1 unless inference is proven.")
     ] = None,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Mend what setup can, as root, after a preview.")
+    ] = False,
+    yes: options.Yes = False,
+    reboot: options.WhenToReboot = None,
     profile: options.ProfileName = None,
     user: options.UserName = None,
     llama_server: options.LlamaServer = None,
     npu_kernel: options.NpuKernel = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find what stops Gemma 3n on this machine. Needs no root, and changes nothing."""
+    """Find what stops Gemma 3n on this machine. Only --fix needs root or changes anything."""
     if as_json and form not in (None, Format.JSON):
         raise BadInput(f"--json does not go with --format {form}.")
     form = Format.JSON if as_json else form or Format.TEXT
     if output and form is Format.TEXT:
         raise BadInput("--output needs --format json, markdown or prometheus.")
+    if fix and (replay or save or output or npu_kernel or form not in (Format.TEXT, Format.JSON)):
+        raise BadInput(
+            "--fix mends this machine and prints text or JSON. It does not go with --from, --save,"
+            " --output, --npu-kernel or another --format."
+        )
+    if (yes or reboot) and not fix:
+        raise BadInput("--yes and --reboot go with --fix.")
     for path in filter(None, (save, output)):
         require_writable(path)
 
@@ -69,25 +82,32 @@ def doctor(
     if llama_server and not replay:
         live.find_server(chosen)
     if npu_kernel and not replay:
-        load_kernel(npu_kernel)
-    if not replay and quick:
-        snapshot.why_no_smoke = "not run with --quick"
-    elif not replay:
-        run_tests(snapshot, chosen, users.subject(user), npu_kernel)
+        kernel = load_kernel(npu_kernel)
+        if device := npu.find(snapshot.evidence):
+            kernel.require_architecture(device.chip.architecture)
+    if fix:
+        from gemma3n_setup.cli.fix import fix_causes
+
+        asked = (quick, require is not None, yes, reboot, form is Format.JSON)
+        if (status := fix_causes(diagnose(snapshot, chosen), *asked)) is not None:
+            raise typer.Exit(status)
+    if not replay:
+        run_tests(snapshot, chosen, users.subject(user), npu_kernel, quick)
     diagnosis = diagnose(snapshot, chosen)
     report = report_on(diagnosis)
 
+    shared = _shareable(diagnosis, not replay) if save or form is Format.MARKDOWN else snapshot
     if save:
         from gemma3n_setup.checks.bug_report.saving import as_file
 
-        write_for_caller(save, as_file(_shareable(diagnosis, is_local=not replay)))
+        write_for_caller(save, as_file(shared))
         terminal.err.print(terminal.plain(f"Saved a redacted snapshot as {save}."), soft_wrap=True)
     if form is Format.TEXT:
         terminal.out.print(draw_report(report), crop=False)
     elif output:
-        write_for_caller(output, _formatted(form, report, diagnosis, not replay).encode())
+        write_for_caller(output, _formatted(form, report, snapshot, shared).encode())
     else:
-        print(_formatted(form, report, diagnosis, not replay), end="", flush=True)
+        print(_formatted(form, report, snapshot, shared), end="", flush=True)
     raise typer.Exit(exit_status(report, must_be_ready=require is not None))
 
 
@@ -98,16 +118,15 @@ def _shareable(diagnosis: Diagnosis, is_local: bool) -> Snapshot:
     return for_sharing(diagnosis, local_names() if is_local else {})
 
 
-def _formatted(form: Format, report: Report, diagnosis: Diagnosis, is_local: bool) -> str:
+def _formatted(form: Format, report: Report, snapshot: Snapshot, shared: Snapshot) -> str:
     if form is Format.MARKDOWN:
         from gemma3n_setup.checks.bug_report.markdown import as_markdown
 
-        shared = _shareable(diagnosis, is_local)
         return as_markdown(report_on(diagnose(shared, profile_for(shared, None))), shared)
     if form is Format.PROMETHEUS:
         from gemma3n_setup.checks.metrics import as_metrics
 
-        return as_metrics(report, diagnosis.subject.snapshot)
+        return as_metrics(report, snapshot)
     return terminal.as_json_line(report)
 
 
@@ -120,7 +139,12 @@ def snapshot_for(replay: str | None, user: str | None) -> Snapshot:
     return load_snapshot(replay)
 
 
-def run_tests(snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None) -> None:
+def run_tests(
+    snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None, quick: bool
+) -> None:
+    if quick:
+        snapshot.why_no_smoke = "not run with --quick"
+        return
     with terminal.working("Running the smoke inference") as say:
         live.add_smoke(snapshot, profile, user, kernel, lambda stage: say(describe_stage(stage)))
         say("Asking xrt-smi and rocBLAS for a second opinion")

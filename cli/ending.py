@@ -8,14 +8,17 @@ from rich.console import Group, RenderableType
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.history import TaskFailure
 from gemma3n_setup.checks.report import Report, report_on
+from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.cli import doctor, terminal
 from gemma3n_setup.cli.render.plan import draw_plan
 from gemma3n_setup.cli.render.report import draw_report
 from gemma3n_setup.cli.terminal import as_called, plain
+from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import Exit
-from gemma3n_setup.common.users import User
-from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.planner.plan import Plan
+from gemma3n_setup.provision.request import FixRequest, Request
+
+REBOOT_QUESTION = "Reboot now, and let setup carry on by itself? It reboots twice at most."
 
 
 class Ending(msgspec.Struct, kw_only=True):
@@ -29,41 +32,76 @@ class Ending(msgspec.Struct, kw_only=True):
     failure: TaskFailure | None = None
     log: str | None = None
     doctor: Report | None = None
+    # Setup is about to reboot, and will carry on by itself.
+    rebooting: bool = False
+    # This is that later run.
+    resumed: bool = False
 
 
-def end_setup(ending: Ending, profile: Profile, user: User, as_json: bool) -> Exit:
-    status = Exit.FAILED
+def end_setup(ending: Ending, request: Request, unchanged: Snapshot | None = None) -> Exit:
+    """`unchanged` is evidence that still holds."""
+    status = conclude(ending, request, unchanged, with_doctor=request.fix is not None)
+    terminal.show(document_of(ending, request), request.as_json, lambda: draw_ending(ending))
+    return status
+
+
+def conclude(
+    ending: Ending, request: Request, snapshot: Snapshot | None, with_doctor: bool
+) -> Exit:
+    """Fill in the outcome and, if all is done or `with_doctor`, the doctor's report."""
+    fix = request.fix or FixRequest([])
     if ending.plan and ending.plan.refusal:
         ending.outcome = "refused"
     elif ending.failure:
         ending.outcome = "failed"
     elif ending.plan and ending.plan.steps:
-        ending.outcome, status = "waiting", Exit.WAITING
-    else:
-        snapshot = doctor.snapshot_for(None, user.pw_name)
-        doctor.run_tests(snapshot, profile, user, None)
-        ending.doctor = report_on(diagnose(snapshot, profile))
-        status = doctor.exit_status(ending.doctor)
-    terminal.show(ending, as_json, lambda: _draw(ending))
+        ending.outcome = "waiting"
+    status = Exit.WAITING if ending.outcome == "waiting" else Exit.FAILED
+    if ending.outcome == "done" or with_doctor:
+        snapshot = snapshot or doctor.snapshot_for(None, request.user)
+        doctor.run_tests(snapshot, request.profile, users.subject(request.user), None, fix.quick)
+        ending.doctor = report_on(diagnose(snapshot, request.profile))
+        if ending.outcome == "done":
+            return doctor.exit_status(ending.doctor, fix.must_be_ready)
     return status
 
 
-def _draw(ending: Ending) -> RenderableType:
+def document_of(ending: Ending, request: Request) -> object:
+    """doctor --fix prints the doctor's document, as the doctor always does."""
+    if request.fix is None:
+        return ending
+    fields = msgspec.to_builtins(ending)
+    return fields.pop("doctor") | {"fix": fields}
+
+
+def draw_ending(ending: Ending) -> RenderableType:
     again, plan = as_called("gemma3n-setup setup"), ending.plan
+    parts = [draw_report(ending.doctor)] if ending.doctor else []
     if ending.failure and ending.outcome == "failed":
         failure = ending.failure
-        return Group(
+        parts += [
             plain(f"\nSetup stopped: {failure.cause}.", "bold red"),
             plain(f"Task: {failure.task}\nIt said: {failure.evidence}"),
             plain(f"Next: {failure.next_step} Then run {again} again; it carries on."),
+            plain(f"To take back what it did: {as_called('gemma3n-setup undo')}"),
             plain(f"Full log (root only): {ending.log}"),
+        ]
+    elif plan and ending.outcome == "refused":
+        parts.append(draw_plan(plan))
+    elif plan and ending.rebooting:
+        parts.append(
+            plain("Rebooting. Setup carries on by itself, and reports at your next login.")
         )
-    if plan and not ending.doctor:
-        action = "Reboot" if plan.having("pending-reboot") else "Take the steps above"
-        advice = [] if plan.refusal else [plain(f"{action}, then run {again} again.", "bold")]
-        return Group(draw_plan(plan), *advice)
-    assert ending.doctor
-    notes = [plain(f"Note: {note}") for note in plan.notes] if plan else []
-    changes = "Log out and in again, so that your own sessions get any new groups and limits."
-    closing = changes if ending.changed else "Setup had nothing to change."
-    return Group(draw_report(ending.doctor), *notes, plain(closing))
+    elif plan and ending.outcome == "waiting":
+        action = "Reboot" if plan.can_reboot else "Take the steps above"
+        parts += [draw_plan(plan), plain(f"{action}, then run {again} again.", "bold")]
+    else:
+        parts += [plain(f"Note: {note}") for note in (plan.notes if plan else ())]
+        if ending.changed:
+            advice = (
+                "Log out and in again, so that your own sessions get any new groups and limits."
+            )
+            parts.append(plain(advice))
+        elif not ending.resumed:
+            parts.append(plain("Setup had nothing to change."))
+    return Group(*parts)

@@ -16,8 +16,8 @@ from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.render.explanation import draw_explanation, draw_page
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.common.files import read_input
+from gemma3n_setup.common.text import nearest
 from gemma3n_setup.profiles.causes import causes
-from gemma3n_setup.profiles.loader import nearest
 
 
 def explain(

@@ -7,6 +7,7 @@ import msgspec
 from typer import Option
 
 from gemma3n_setup.profiles.profile import Profile
+from gemma3n_setup.provision.reboot_choice import Reboot
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before going ahead.")]
@@ -15,7 +16,8 @@ ProfileName = Annotated[
     Option(
         "--profile",
         metavar="P",
-        help="default, minimal, 780m-96gb or a TOML file. Without it: the one setup last used.",
+        help="default, minimal, laptop, performance, large-model, 780m-96gb or a TOML file."
+        " Without it: the one setup last used.",
     ),
 ]
 UserName = Annotated[
@@ -34,7 +36,16 @@ LlamaServer = Annotated[
 NpuKernel = Annotated[
     Path | None, Option("--npu-kernel", metavar="DIR", help="Use an NPU kernel built elsewhere.")
 ]
-Retry = Annotated[bool, Option("--retry", help="Build the NPU kernel again.")]
+Retry = Annotated[
+    bool, Option("--retry", help="Try again what failed: the NPU kernel's build, or a boot.")
+]
+WhenToReboot = Annotated[
+    Reboot | None,
+    Option(
+        "--reboot",
+        help="Setup carries on by itself afterwards. Default: ask, or later with --yes.",
+    ),
+]
 
 
 def with_server(profile: Profile, server: Path | None) -> Profile:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 import msgspec
 from rich.console import Console, RenderableType
@@ -36,25 +37,33 @@ def as_called(command: str) -> str:
     )
 
 
-def as_json_line(document: msgspec.Struct) -> str:
+def as_json_line(document: object) -> str:
     # ASCII and on one line, it survives any locale and any login script's chatter.
     return json.dumps(msgspec.to_builtins(document)) + "\n"
 
 
-def show(document: msgspec.Struct, as_json: bool, draw: Callable[[], RenderableType]) -> None:
+def show(document: object, as_json: bool, draw: Callable[[], RenderableType]) -> None:
     if as_json:
         print(as_json_line(document), end="", flush=True)
     else:
         out.print(draw(), crop=False)
 
 
+def is_interactive() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
+def agrees(question: str, keyboard: TextIO) -> bool:
+    err.print(f"{question} [y/N] ", end="")
+    return keyboard.readline().strip().lower() in ("y", "yes")
+
+
 def require_consent(question: str, yes: bool) -> None:
     if yes:
         return
-    if not sys.stdin or not sys.stdin.isatty():
+    if not is_interactive():
         raise BadInput("There is no terminal to ask on. Pass --yes to go ahead.")
-    err.print(f"{question} [y/N] ", end="")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not agrees(question, sys.stdin):
         raise Failure("Nothing was changed.")
 
 

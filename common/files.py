@@ -58,9 +58,11 @@ def write_for_caller(path: Path, content: bytes) -> None:
 
 @contextmanager
 def staged_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill. It takes the place of `path` only if the block ends well."""
+    """A folder to fill. It takes the place of `path` only if the block ends well. Hold a lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    work = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name}."))
+    work = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(work, ignore_errors=True)  # what a killed run left
+    work.mkdir(0o700)
     try:
         (work / "new").mkdir()
         yield work / "new"

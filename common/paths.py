@@ -15,9 +15,14 @@ STATE = Path("/var/lib/gemma3n-setup")
 APPLIED_PROFILE = STATE / "profile.json"
 NPU_KERNEL_RECORD = STATE / "npu-kernel.json"
 HISTORY = STATE / "history.json"
+UNFINISHED = STATE / "unfinished.json"
+BOOT_TRIAL = STATE / "boot-trial.json"
+BOOT_TRIAL_CHECKSUM = STATE / "boot-trial.sha256"
+ENROLMENT_PASSWORD = STATE / "enrolment-password"
 LOGS = Path("/var/log/gemma3n-setup")
 # Roles leave their name here. /run is emptied at boot, so no clock has to be trusted.
 REBOOT_MARKERS = Path("/run/gemma3n-setup/reboot-required")
+LOCK = Path("/run/gemma3n-setup/lock")
 
 
 def cache() -> Path:

@@ -1,6 +1,8 @@
 """Text that came from outside."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 # Control codes drive a terminal, and the direction marks reorder what a reader sees.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,3 +15,7 @@ def printable(text: str) -> str:
 
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip()
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    return difflib.get_close_matches(word[:100], list(choices), n=1, cutoff=0)[0]

@@ -13,7 +13,6 @@ from gemma3n_setup.common.files import building, staged_folder
 from gemma3n_setup.profiles.knowledge import LockedPackage, runtime_lock
 
 SERVER = "bin/llama-server"
-ROOM_NEEDED = 1_300_000_000  # the archives, and 933 MB unpacked
 PACKAGE_SECONDS = 3600
 
 
@@ -41,8 +40,8 @@ def install(prefix: Path, channel: str = "", advance: Callable[[int], None] | No
     with building(prefix):
         if (prefix / SERVER).exists():
             return prefix / SERVER
-        if shutil.disk_usage(prefix.parent).free < ROOM_NEEDED:
-            raise Failure(f"llama.cpp needs {ROOM_NEEDED / 1e9} GB free in {prefix.parent}.")
+        if shutil.disk_usage(prefix.parent).free < lock.room_bytes:
+            raise Failure(f"llama.cpp needs {lock.room_bytes / 1e9} GB free in {prefix.parent}.")
         with (
             staged_folder(prefix) as staging,
             tempfile.TemporaryDirectory(dir=staging.parent) as work,

@@ -44,14 +44,24 @@ class PackageSet(Record, frozen=True):
 
 class Distribution(Record, frozen=True):
     id: str
-    version: str
     name: str
-    codename: str
-    amd_name: str
-    kernel: PackageSet
     firmware: PackageSet
-    xrt: PackageSet
     vulkan: PackageSet
+    # Empty for any release.
+    version: str = ""
+    codename: str = ""
+    amd_name: str = ""
+    # Without one, setup changes neither the kernel nor the boot loader.
+    kernel: PackageSet | None = None
+    xrt: PackageSet | None = None
+    # The distribution's own ROCm, in place of AMD's.
+    rocm: PackageSet | None = None
+    rocm_prefix: str = ""
+    # Where setup leaves /boot alone, how its owner rebuilds the initramfs.
+    rebuild_initramfs: str = ""
+    # Derivatives that bring a kernel of their own, and those that setup cannot change at all.
+    with_own_kernel: list[str] = []
+    not_for: list[str] = []
     dkms: PackageSet | None = None
     # Upgraded with the kernel where it is installed, or DKMS modules would be left behind.
     kernel_headers: str | None = None
@@ -119,6 +129,10 @@ class RuntimeLock(Record, frozen=True):
     @property
     def download_bytes(self) -> int:
         return sum(package.size for package in self.packages)
+
+    @property
+    def room_bytes(self) -> int:
+        return 1_300_000_000  # the archives, and 933 MB unpacked
 
 
 class KnownFailure(Record, frozen=True):

@@ -1,9 +1,7 @@
 """Reads a built-in profile or a user's file, following `extends`."""
 
-import difflib
 import tomllib
 import typing
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import msgspec
 
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.common.files import read_input
+from gemma3n_setup.common.text import nearest
 from gemma3n_setup.profiles.profile import Profile
 
 BUILT_IN = Path(__file__).with_name("builtin")
@@ -34,10 +33,6 @@ def profile_from(table: Table, source: str) -> Profile:
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         raise BadInput(f"{source}: {key.rstrip('`') or 'profile'}: {problem}.") from error
-
-
-def nearest(word: str, choices: Iterable[str]) -> str:
-    return difflib.get_close_matches(word[:100], list(choices), n=1, cutoff=0)[0]
 
 
 def _locate(name: str, folder: Path) -> Path:

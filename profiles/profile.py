@@ -4,16 +4,22 @@ import re
 
 import msgspec
 
+from gemma3n_setup.common.text import nearest
 from gemma3n_setup.profiles.knowledge import Record, repositories
 from gemma3n_setup.profiles.sizes import format_size, parse_size
 
 # XRT locks a 64 MiB heap on opening the NPU. FastFlowLM's validator asks for this much.
 MEMLOCK_FLOOR = 100 << 20
+SMALLEST_GTT = 1 << 30
+# In the order of the driver's numbers, under xrt-smi's names.
+NPU_MODES = ("default", "powersaver", "balanced", "performance", "turbo")
+POWER_PROFILES = ("power-saver", "balanced", "performance")
 GFX_VERSION = re.compile(r"[0-9]{1,2}\.[0-9]{1,3}\.[0-9]{1,3}")
 
 
 class KernelChoice(Record, frozen=True):
     upgrade: bool = True
+    require_trial: bool = True
 
 
 class RocmChoice(Record, frozen=True):
@@ -51,6 +57,22 @@ class Budgets(Record, frozen=True):
             parse_size(budget)
 
 
+class Tuning(Record, frozen=True):
+    gtt: str = ""
+    npu_power: str = ""
+    platform_profile: str = ""
+
+    def __post_init__(self) -> None:
+        if self.gtt not in ("", "auto") and parse_size(self.gtt) < SMALLEST_GTT:
+            raise ValueError(f"gtt: the desktop needs at least {format_size(SMALLEST_GTT)}")
+        for key, choices in (("npu_power", NPU_MODES), ("platform_profile", POWER_PROFILES)):
+            if (value := getattr(self, key)) not in ("", *choices):
+                raise ValueError(
+                    f"{key} cannot be {value!r}. Did you mean {nearest(value, choices)}?"
+                    f" Choose from {', '.join(choices)}"
+                )
+
+
 class Mirror(Record, frozen=True):
     uri: str = ""
     key_url: str = ""
@@ -79,12 +101,16 @@ class Profile(Record, frozen=True):
     memlock: MemlockChoice = MemlockChoice()
     npu_kernel: NpuKernelChoice = NpuKernelChoice()
     budgets: Budgets = Budgets()
+    tuning: Tuning = Tuning()
     repositories: dict[str, Mirror] = {}
 
     def __post_init__(self) -> None:
         if unknown := sorted(self.repositories.keys() - repositories().keys()):
-            known = ", ".join(repositories())
-            raise ValueError(f"there is no repository {unknown[0]!r}; choose from {known}")
+            likeliest = nearest(unknown[0], repositories())
+            raise ValueError(
+                f"there is no repository {unknown[0]!r}. Did you mean {likeliest}?"
+                f" Choose from {', '.join(repositories())}"
+            )
 
     def without_network(self) -> "Profile":
         """These addresses may hold passwords, so they stay out of world-readable files."""

@@ -33,17 +33,18 @@ def run_playbook(
     variables: Mapping[str, Any],
     log: Path,
     listen: Callable[[Event], None],
+    locks: Sequence[int] = (),
 ) -> int:
     """Return Ansible's exit status. Each task has a deadline, set in ansible.cfg.
 
     Ansible is never killed: dpkg cut short can leave a machine unbootable. Asked to stop, it lets
-    the task that has begun end, and starts no other.
+    the task that has begun end, and starts no other. It shares `locks`, in case we are killed.
     """
     with tempfile.TemporaryDirectory(prefix="gemma3n-ansible-") as folder:
         work = Path(folder)
         stop = work / "stop"
         with _signals_create(stop):
-            child, events = _start(arguments, variables, log, work, stop)
+            child, events = _start(arguments, variables, log, stop, locks)
             with events:
                 try:
                     for line in events:
@@ -59,8 +60,13 @@ def run_playbook(
 
 
 def _start(
-    arguments: Sequence[str], variables: Mapping[str, Any], log: Path, work: Path, stop: Path
+    arguments: Sequence[str],
+    variables: Mapping[str, Any],
+    log: Path,
+    stop: Path,
+    locks: Sequence[int],
 ) -> tuple["subprocess.Popen[bytes]", BinaryIO]:
+    work = stop.parent
     # !unsafe keeps Ansible from treating any value as a template.
     tagged = (
         f"{name}: !unsafe {json.dumps(value, ensure_ascii=False)}"
@@ -80,7 +86,7 @@ def _start(
     command = [*playbook, f"--extra-vars=@{work}/variables.yml", *arguments]
     log.touch(0o600)
     with log.open("ab") as output:
-        streams = {"stdout": output, "stderr": output, "pass_fds": [events_in]}
+        streams = {"stdout": output, "stderr": output, "pass_fds": [events_in, *locks]}
         child = process.start(command, env=environment, **streams)
     os.close(events_in)
     return child, os.fdopen(events_out, "rb")

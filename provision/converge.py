@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from gemma3n_setup.checks.history import History, TaskFailure
-from gemma3n_setup.checks.secrets import without_secrets
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import write_atomically
+from gemma3n_setup.provision import lock
 from gemma3n_setup.provision.ansible_run import Event, run_playbook
 from gemma3n_setup.provision.failures import explain_failure
 from gemma3n_setup.provision.planner.plan import Plan
@@ -37,20 +38,22 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
         elif event.kind == "changed":
             result.changed.append(event.task)
         elif event.kind == "failed" and result.failure is None:
-            result.failure = explain_failure(event.task, without_secrets(event.message))
+            result.failure = explain_failure(event.task, event.message)
         show(event)
 
     variables = {
         "gemma3n_users": [request.user],
         "gemma3n_profile": msgspec.to_builtins(request.profile),
         "gemma3n_npu_kernel": msgspec.to_builtins(request.kernel),
+        "gemma3n_only": request.fix.steps if request.fix else [],
     }
     local = ["--inventory=localhost,", "--connection=local", "--extra-vars=ansible_become=false"]
     try:
-        status = run_playbook([*local, "gemma3n.setup.site"], variables, result.log, listen)
+        arguments = [*local, "gemma3n.setup.site"]
+        status = run_playbook(arguments, variables, result.log, listen, [lock.DESCRIPTOR])
         if status != 0 and result.failure is None:
             ending = result.log.read_text(errors="replace")[-600:]
-            result.failure = explain_failure("Start Ansible", without_secrets(ending))
+            result.failure = explain_failure("Start Ansible", ending)
     finally:
         _add_to_history(result)
     return result
@@ -69,4 +72,6 @@ def _add_to_history(run: Convergence) -> None:
     history.last_run = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
     if run.failure:
         history.last_failure, history.last_failure_at = run.failure, history.last_run
-    write_atomically(paths.HISTORY, msgspec.json.encode(history))
+    with suppress(OSError):  # a full disk, which the run's own failure explains better
+        paths.STATE.mkdir(parents=True, exist_ok=True)
+        write_atomically(paths.HISTORY, msgspec.json.encode(history))

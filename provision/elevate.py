@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import zipfile
+from collections.abc import Mapping
 
 import msgspec
 
@@ -12,37 +13,52 @@ from gemma3n_setup.common.archive import LOADER, add_package
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.paths import SYSTEM_PYTHON
 from gemma3n_setup.inference.npu.kernel import Kernel
-from gemma3n_setup.provision import root_copy
+from gemma3n_setup.provision import root_copy, root_undo
 from gemma3n_setup.provision.request import Request
 
 
 def continue_as_root(request: Request, kernel: Kernel | None) -> int:
-    """Return the exit status of root's half. Nothing secret goes on a command line."""
-    command = [SYSTEM_PYTHON, "-I", "-B", "-c", LOADER, root_copy.__name__]
+    """Return the exit status of root's half."""
+    files = {root_copy.REQUEST: msgspec.json.encode(request.with_network())}
+    for name, data in kernel.files.items() if kernel else ():
+        files[f"{root_copy.GIVEN_KERNEL}/{name}"] = data
+    return _as_root(root_copy.__name__, files, f" with --user {request.user}", None)[0]
+
+
+def undo_as_root(network: Mapping[str, str]) -> tuple[int, bytes]:
+    """Return the exit status of root's half, and what it printed."""
+    files = {root_undo.NETWORK: msgspec.json.encode(network)}
+    return _as_root(root_undo.__name__, files, "", subprocess.PIPE)
+
+
+def _as_root(
+    module: str, files: Mapping[str, bytes], hint: str, stdout: int | None
+) -> tuple[int, bytes]:
+    """Nothing secret goes on a command line."""
+    command = [SYSTEM_PYTHON, "-I", "-B", "-c", LOADER, module]
     if os.geteuid() != 0:
         if not (sudo := shutil.which("sudo")):
             raise Failure(
-                "Setup needs root, and there is no sudo here. Become root with su, and run it"
-                f" again with --user {request.user}."
+                "This needs root, and there is no sudo here. Become root with su, and run it"
+                f" again{hint}."
             )
         command = [sudo, "--", *command]
     # No deadline: sudo waits for a person, and each call that root makes has its own.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd="/") as root:
-        payload: bytes | None = _pack(request, kernel)
-        while root.returncode is None:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, cwd="/") as root:
+        payload: bytes | None = _pack(files)
+        while True:
             try:
-                root.communicate(payload)
+                printed = root.communicate(payload)[0]
+                return root.returncode, printed
             except KeyboardInterrupt:  # root's half hears it too, and stops at a safe point
                 payload = None
-    return root.returncode
 
 
-def _pack(request: Request, kernel: Kernel | None) -> bytes:
+def _pack(files: Mapping[str, bytes]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for package in root_copy.PACKAGES:
             add_package(archive, package)
-        for name, data in kernel.files.items() if kernel else ():
-            archive.writestr(f"{root_copy.GIVEN_KERNEL}/{name}", data)
-        archive.writestr(root_copy.REQUEST, msgspec.json.encode(request))
+        for name, data in files.items():
+            archive.writestr(name, data)
     return content.getvalue()

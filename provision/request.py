@@ -4,37 +4,37 @@ import msgspec
 
 from gemma3n_setup.checks.facts import npu
 from gemma3n_setup.checks.snapshot import Evidence
-from gemma3n_setup.common.users import User
 from gemma3n_setup.inference.npu.kernel import Kernel
-from gemma3n_setup.profiles.network import network_environment
+from gemma3n_setup.profiles.network import network_environment, with_callers_network
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.planner.plan import KernelRequest
+from gemma3n_setup.provision.reboot_choice import Reboot
 from gemma3n_setup.provision.root_copy import GIVEN_KERNEL, TOOL
+
+
+class FixRequest(msgspec.Struct):
+    """doctor --fix: only these steps, and then the report that was asked for."""
+
+    steps: list[str]
+    quick: bool = False
+    must_be_ready: bool = False
 
 
 class Request(msgspec.Struct, kw_only=True):
     user: str
     profile: Profile
-    # Proxy and certificate variables, for the pip that builds root's environment.
-    network: dict[str, str]
-    kernel: KernelRequest
     as_json: bool
     # How the user called the tool, for advice that can be pasted.
     called: str
+    kernel: KernelRequest = KernelRequest()
+    reboot: Reboot = Reboot.LATER
+    fix: FixRequest | None = None
+    # Proxy and certificate variables, for root's environment.
+    network: dict[str, str] = {}
 
-
-def request_for(
-    user: User, profile: Profile, kernel: KernelRequest, as_json: bool, called: str
-) -> Request:
-    network = network_environment(profile)
-    return Request(
-        user=user.pw_name,
-        profile=profile,
-        network=network,
-        kernel=kernel,
-        as_json=as_json,
-        called=called,
-    )
+    def with_network(self) -> "Request":
+        profile = with_callers_network(self.profile)
+        return msgspec.structs.replace(self, profile=profile, network=network_environment(profile))
 
 
 def kernel_request(kernel: Kernel | None, retry: bool, evidence: Evidence) -> KernelRequest:
@@ -43,4 +43,4 @@ def kernel_request(kernel: Kernel | None, retry: bool, evidence: Evidence) -> Ke
         return KernelRequest(retry=retry)
     if device := npu.find(evidence):
         kernel.require_architecture(device.chip.architecture)
-    return KernelRequest(str(TOOL / GIVEN_KERNEL), kernel.sha256)
+    return KernelRequest(str(TOOL / GIVEN_KERNEL), kernel.sha256, retry)

@@ -4,7 +4,6 @@ It runs in the system Python, from the archive that elevate.py sent, so it uses 
 library alone. Nothing of the user's environment or virtual environment comes along.
 """
 
-import fcntl
 import json
 import os
 import pwd
@@ -13,9 +12,10 @@ import zipfile
 from pathlib import Path
 
 from gemma3n_setup.common import paths, process
-from gemma3n_setup.common.errors import Failure, plain_errors
+from gemma3n_setup.common.errors import plain_errors
 from gemma3n_setup.common.files import staged_folder, write_atomically
 from gemma3n_setup.provision.environment import ensure_environment
+from gemma3n_setup.provision.lock import lock_out_others
 
 PACKAGES = ("gemma3n_setup", "ansible_collections.gemma3n.setup")
 REQUEST, GIVEN_KERNEL = "request.json", "given-npu-kernel"
@@ -26,7 +26,7 @@ DISPLAY_VARIABLES = ("TERM", "COLORTERM", "COLUMNS", "NO_COLOR")
 def main(archive_path: str) -> None:
     with plain_errors(), zipfile.ZipFile(archive_path) as archive:
         os.umask(0o022)
-        _lock_out_other_setups()
+        lock_out_others()
         request = archive.read(REQUEST)
         environment = {
             "PATH": process.SYSTEM_PATH,
@@ -50,14 +50,3 @@ def main(archive_path: str) -> None:
         os.execve(
             python, [str(python), "-I", "-m", "gemma3n_setup", "internal", "converge"], environment
         )
-
-
-def _lock_out_other_setups() -> None:
-    """The descriptor is left open, so the lock lasts until this process ends."""
-    paths.STATE.mkdir(parents=True, exist_ok=True)
-    lock = os.open(paths.STATE / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-    os.set_inheritable(lock, True)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise Failure("Another setup is running on this machine. Wait for it to end.") from None

@@ -84,6 +84,8 @@ class Synthetic:
         self.commands["packages"] = printed(f"linux-image-{kernel} installed 1")
         self.systemd_memlock(8 << 20)
         self.listing("vulkan-drivers", "/usr/share/vulkan/icd.d/radeon_icd.json")
+        self.listing("boot-loader", "/boot/grub/grub.cfg")
+        self.file("grub-scripts", "/etc/grub.d/10_linux", "GRUB_TOP_LEVEL")
         self._bind_amdgpu()
         self.firmware("npu.sbin")
         self.pyxrt(error="ModuleNotFoundError: No module named 'pyxrt'", module="")
@@ -158,7 +160,18 @@ class Synthetic:
             "metadata": metadata.ljust(64, b"\0"),
             "firmware": struct.pack("<4I", *map(int, firmware.split("."))),
         }
+        answers["power_mode"] = bytes(8)
         return self.command(f"open {ACCEL}", printed({k: v.hex() for k, v in answers.items()}))
+
+    def on_trial(self, release, state="next-boot", problems=()):
+        record = {"version": 1, "kernel": release, "state": state, "problems": problems}
+        self.installed_kernel(release)
+        return self.file("boot-trial", "/var/lib/gemma3n-setup/boot-trial.json", json.dumps(record))
+
+    def awaiting_reboot(self, *roles):
+        return self.listing(
+            "reboot-markers", *(f"/run/gemma3n-setup/reboot-required/{r}" for r in roles)
+        )
 
     def unbound(self):
         self.npu.driver, self.npu.nodes = None, []

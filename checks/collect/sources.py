@@ -1,5 +1,6 @@
 """Everything that is read from a machine, by name. This is the allow-list."""
 
+from gemma3n_setup.checks.collect.boot_and_power import boot_sources, power_sources
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Source
 from gemma3n_setup.common import paths
 
@@ -62,7 +63,9 @@ def machine_sources(uid: int) -> dict[str, Source]:
     hsa_libraries = [entry["path"] for entry in HSA_LIBRARIES.read()]
     module_key = next((entry["path"] for entry in MODULE_KEYS.read()), "/dev/null")
     return {
-        "os-release": Files(["/etc/os-release"], r"^(ID|ID_LIKE|VERSION_ID|PRETTY_NAME)=.*"),
+        "os-release": Files(
+            ["/etc/os-release"], r"^(ID|ID_LIKE|VERSION_ID|PRETTY_NAME|(UBUNTU|DEBIAN)_CODENAME)=.*"
+        ),
         "cmdline": Files(["/proc/cmdline"], BOOT_OPTIONS),
         "boot-settings": Files(BOOT_SETTINGS, BOOT_OPTIONS, skip_comments=True),
         "module-settings": Files(
@@ -83,6 +86,10 @@ def machine_sources(uid: int) -> dict[str, Source]:
         "packages": Command(
             ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status} ${Version}\\n", *PACKAGES],
             r"^\S+ (?!not-installed|config-files).*",
+        ),
+        "rpm-packages": Command(
+            ["rpm", "-q", "--qf", "%{NAME} installed %{VERSION}\\n", "rocblas"],
+            r"^\S+ installed .*",
         ),
         "modules": Files(["/lib/modules/*/modules.dep"], r"^\S*/(amdxdna|amdgpu)\.ko[^:]*"),
         "loaded-modules": Listing([f"/sys/module/{n}" for n in ("amdxdna", "amdgpu", "amdttm")]),
@@ -126,4 +133,7 @@ def machine_sources(uid: int) -> dict[str, Source]:
         "npu-kernel-record": Files([str(paths.NPU_KERNEL_RECORD)]),
         "applied-profile": Files([str(paths.APPLIED_PROFILE)]),
         "reboot-markers": Listing([f"{paths.REBOOT_MARKERS}/*"]),
+        "unfinished-steps": Files([str(paths.UNFINISHED)]),
+        **boot_sources(),
+        **power_sources(),
     }

@@ -15,6 +15,7 @@ class Opening(msgspec.Struct):
     driver: str = ""
     metadata: str = ""
     firmware: str = ""
+    power_mode: str = ""
 
 
 def opening(evidence: Evidence, node: str) -> Opening:

@@ -58,6 +58,10 @@ def listed(evidence: Evidence, name: str) -> list[str]:
     return [entry.path for entry in entries(evidence, name)]
 
 
+def listed_if_any(evidence: Evidence, name: str) -> list[str]:
+    return listed(evidence, name) if name in evidence.listings else []
+
+
 def output(evidence: Evidence, name: str) -> Output:
     return _recorded(evidence.commands, name, evidence)
 

@@ -43,6 +43,14 @@ def for_logins(evidence: Evidence) -> Configured | None:
     return min(soft[-1:] + hard[-1:], key=lambda entry: entry.limit) if soft else None
 
 
+def outranking(evidence: Evidence) -> Configured | None:
+    """The user's own entry, in a file that pam_limits reads after setup's."""
+    logins = for_logins(evidence)
+    if logins is None or logins.line.text.split()[0] != evidence.user.name:
+        return None
+    return logins if "/limits.d/" in logins.line.path and logins.line.path > MANAGED_FILE else None
+
+
 def managed(evidence: Evidence) -> float | None:
     """The limit that setup wrote."""
     ours = (entry for *_, entry in _pam_entries(evidence) if entry.line.path == MANAGED_FILE)

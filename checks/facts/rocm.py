@@ -54,7 +54,7 @@ def installations(evidence: Evidence) -> list[Rocm]:
         for line in lines(evidence, "rocm-versions")
     }
     for name, package in system.packages(evidence).items():
-        if re.fullmatch(r"librocblas\d+", name):
+        if re.fullmatch(r"librocblas\d+|rocblas", name):
             versions["/usr"] = ".".join(map(str, version(package.version)))
     found = [
         Rocm(

@@ -9,6 +9,7 @@ from gemma3n_setup.checks.facts.evidence import (
     lines,
     lines_if_any,
     listed,
+    listed_if_any,
     output,
     said_if_any,
     text,
@@ -20,9 +21,15 @@ from gemma3n_setup.profiles import knowledge
 
 class Release(msgspec.Struct, frozen=True):
     name: str
-    # "id-version", its own id, then those of the distributions that it is built on.
+    # "id-version" and id, its own and those of the distributions that it is built on.
     lineage: list[str]
     supported: knowledge.Distribution | None
+
+    @property
+    def takes_kernel(self) -> bool:
+        """Whether setup has a kernel for it."""
+        base = self.supported
+        return bool(base and base.kernel and not set(base.with_own_kernel) & set(self.lineage))
 
 
 class Package(msgspec.Struct, frozen=True):
@@ -34,9 +41,20 @@ def release(evidence: Evidence) -> Release:
     pairs = (line.text.partition("=") for line in lines(evidence, "os-release"))
     fields = {key: value.strip().strip("\"'") for key, _, value in pairs}
     own_id, number = fields.get("ID", "linux"), fields.get("VERSION_ID")
-    known = (d for d in knowledge.distributions() if (d.id, d.version) == (own_id, number))
-    lineage = [f"{own_id}-{number}", own_id, *fields.get("ID_LIKE", "").split()]
-    return Release(fields.get("PRETTY_NAME", own_id), lineage, next(known, None))
+    family = [own_id, *fields.get("ID_LIKE", "").split()]
+    codename = fields.get("UBUNTU_CODENAME") or fields.get("DEBIAN_CODENAME")
+
+    def describes_it(one: knowledge.Distribution) -> bool:
+        if one.id not in family or set(one.not_for) & set(family):
+            return False
+        return one.version in ("", number) if one.id == own_id else one.codename in ("", codename)
+
+    base = next(filter(describes_it, knowledge.distributions()), None)
+    # The base's remedies come before those of what the base itself is built on.
+    bases = [f"{base.id}-{base.version}", base.id] if base else []
+    lineage = list(dict.fromkeys([f"{own_id}-{number}", *bases, *family]))
+    is_image = "/run/ostree-booted" in listed_if_any(evidence, "boot-loader")
+    return Release(fields.get("PRETTY_NAME", own_id), lineage, None if is_image else base)
 
 
 def processor(evidence: Evidence) -> str:
@@ -86,7 +104,8 @@ def has_secure_boot(evidence: Evidence) -> bool:
 
 
 def packages(evidence: Evidence) -> dict[str, Package]:
-    rows = (row.split() for row in output(evidence, "packages").stdout.splitlines())
+    from_dpkg = output(evidence, "packages").stdout.splitlines()
+    rows = (row.split() for row in (*from_dpkg, *said_if_any(evidence, "rpm-packages", "")))
     return {row[0]: Package(row[1], row[2].rpartition(":")[2]) for row in rows if len(row) == 3}
 
 

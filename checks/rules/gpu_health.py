@@ -2,7 +2,7 @@
 
 import re
 
-from gemma3n_setup.checks.facts import igpu, rocm, system
+from gemma3n_setup.checks.facts import igpu, power, rocm, system
 from gemma3n_setup.checks.facts.evidence import Line, Unknown, lines
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, warned
 from gemma3n_setup.checks.snapshot import Evidence
@@ -24,7 +24,11 @@ def check_memory(subject: Subject) -> Outcome:
     if carve_out >= (host := system.memory_bytes(evidence)):
         return warned("bios-carveout-too-large", f"Linux is left {format_size(host)}", pools)
 
-    requests = _requests(evidence)
+    # The tuning check reads back setup's own limit.
+    is_managed = power.managed_gtt_pages(evidence) is not None
+    requests = [
+        one for one in _requests(evidence) if not is_managed or one[2].path != power.TTM_FILE
+    ]
     asked_for = max((size for _, size, _ in requests), default=0)
     # The kernel grants a little less than a round number, and never more than there is.
     if gtt < 0.9 * min(asked_for, host):

@@ -17,6 +17,7 @@ from gemma3n_setup.checks.rules import (
     npu_log,
     rocm,
     second_opinions,
+    tuning,
     xrt,
 )
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject
@@ -69,6 +70,7 @@ CHECKS = (
     Check("hsa-override", "HSA override", hsa_override.check_hsa_override, ("amdgpu",)),
     Check("gpu-memory", "iGPU memory", gpu_health.check_memory, ("amdgpu",)),
     Check("gpu-firmware", "iGPU firmware", gpu_health.check_firmware, ("amdgpu",)),
+    Check("tuning", "Tuning", tuning.check_tuning, ("hardware",), ("gpu-memory",)),
     Check("runtime", "Runtime", inference.check_runtime, ("pyxrt", "vulkan")),
     Check("smoke", "Inference", inference.check_smoke, ("npu-kernel", "runtime")),
     Check("npu-log", "NPU log", npu_log.check_log, ("smoke",)),

@@ -1,5 +1,7 @@
 """XRT locks every buffer in memory, so the user's limit must allow it."""
 
+from msgspec.structs import replace
+
 from gemma3n_setup.checks.facts import limits
 from gemma3n_setup.checks.facts.evidence import lines_if_any
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
@@ -12,7 +14,9 @@ XRT_HEAP = 64 << 20
 
 def check_memlock(subject: Subject) -> Outcome:
     wanted = parse_size(subject.profile.memlock.limit)
-    return _judge(subject.evidence).lacking(_shortfall(subject.evidence, wanted))
+    outcome, theirs = _judge(subject.evidence), limits.outranking(subject.evidence)
+    is_theirs = theirs is not None and outcome.cause == "memlock-too-low"
+    return replace(outcome, in_own_file=is_theirs, shortfall=_shortfall(subject.evidence, wanted))
 
 
 def _judge(evidence: Evidence) -> Outcome:
@@ -50,6 +54,8 @@ def _shortfall(evidence: Evidence, wanted: float) -> str:
         "the systemd user manager": limits.for_systemd(evidence, "user-manager-memlock"),
         "services": limits.for_systemd(evidence, "service-memlock"),
     }
+    if limits.outranking(evidence):
+        del configured["logins"]
     low = [who for who, limit in configured.items() if limit is not None and limit < wanted]
     where = f" ({logins.line})" if logins and "logins" in low else ""
     return f"the limit is below {goal} for {', '.join(low)}{where}" if low else ""

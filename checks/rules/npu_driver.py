@@ -2,7 +2,7 @@
 
 import re
 
-from gemma3n_setup.checks.facts import installed, npu, system
+from gemma3n_setup.checks.facts import boot, installed, npu, system
 from gemma3n_setup.checks.facts.evidence import listed, version
 from gemma3n_setup.checks.rules.npu_log import why_not_loaded, why_probe_failed
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
@@ -21,6 +21,8 @@ def _has_module(evidence: Evidence) -> bool:
 def check_kernel(subject: Subject) -> Outcome:
     evidence, limits = subject.evidence, pins().kernel
     release = evidence.kernel_release
+    if fallen_back := _failed_trial(evidence):
+        return fallen_back
     # A module on a kernel below the floor means a patched one, and the driver check tells.
     if npu.required(evidence).is_bound or _has_module(evidence):
         return passed(f"Linux {release}")
@@ -35,6 +37,21 @@ def check_kernel(subject: Subject) -> Outcome:
     return _unless_newer_kernel(
         evidence, failed("kernel-too-old", f"Linux {release} cannot drive the NPU", why)
     )
+
+
+def _failed_trial(evidence: Evidence) -> Outcome | None:
+    trial = boot.trial(evidence)
+    if trial is None or not (trial.state == "unfit" or boot.trial_has_failed(evidence)):
+        return None
+    if trial.state == "unfit":
+        what, why = "is not fit to boot", trial.problems
+    elif changed := boot.changed_initramfs(evidence):
+        what, why = "did not come up", [f"{changed} has changed since setup verified it"]
+    else:
+        what, why = "did not come up", ["its files passed setup's checks before that boot"]
+    fault = warned if npu.required(evidence).is_bound else failed
+    summary = f"Linux {trial.kernel} {what}, so {evidence.kernel_release} is running"
+    return fault("kernel-boot-failed", summary, *why).about(kernel=trial.kernel)
 
 
 def _unless_newer_kernel(evidence: Evidence, fault: Outcome) -> Outcome:

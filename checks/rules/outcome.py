@@ -36,6 +36,8 @@ class Outcome(msgspec.Struct, frozen=True):
     alternatives: tuple[tuple[str, str], ...] = ()
     # The faulty part is the user's own build, so no package is the remedy.
     self_built: bool = False
+    # The fault is a line in someone else's file, which setup does not edit.
+    in_own_file: bool = False
     # For the placeholders in the remedy's commands.
     values: dict[str, str] = {}
 

@@ -24,5 +24,5 @@ def draw_plan(plan: Plan) -> RenderableType:
         name = plain(f"{step.id}\n", "bold") + plain(state, STYLES.get(step.state, "yellow"))
         table.add_row(name, plain(f"{step.summary}.\n") + plain(f"Why: {step.reason}.", "dim"))
     if any(step.reboot for step in plan.having("needed")):
-        notes.append(plain("This needs a reboot. Setup does not reboot by itself."))
+        notes.append(plain("This needs a reboot. Setup reboots only with your consent."))
     return Group(plain(f"Plan ({about})\n", "bold"), table, "", *notes)

@@ -5,7 +5,7 @@ from string import Template
 from typing import Any
 
 from gemma3n_setup.checks.diagnosis import Diagnosis
-from gemma3n_setup.checks.facts import igpu
+from gemma3n_setup.checks.facts import igpu, system
 from gemma3n_setup.checks.rules.outcome import Outcome
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles import knowledge
@@ -28,6 +28,7 @@ class Need:
 class Context:
     # One for each user. All but access is the machine's, and is read from the first.
     diagnoses: list[Diagnosis]
+    release: system.Release
     distribution: knowledge.Distribution
     kernel_request: KernelRequest
     steps: dict[str, Step] = field(default_factory=dict)
@@ -50,7 +51,7 @@ class Context:
     def fault(self, step: str, *checks: str, of: Diagnosis | None = None) -> Need | None:
         """The first of these checks that found a cause which the step mends."""
         for outcome in (self.outcome(check, of) for check in checks):
-            if outcome.cause and causes()[outcome.cause].step == step:
+            if outcome.cause and causes()[outcome.cause].step == step and not outcome.in_own_file:
                 return Need(outcome.summary, outcome)
         return None
 
@@ -70,18 +71,20 @@ class Context:
         names = ", ".join(map(self._fill, wanted.packages))
         if wanted.repository is None:
             return names
-        address = self._repository(wanted.repository)["uri"]
+        address = self._address(wanted.repository)
         title = knowledge.repositories()[wanted.repository].title
         return f"{names} from {title}" + (f", {address}" if address else "")
 
+    def _address(self, name: str) -> str:
+        mirror = self.profile.repositories.get(name, Mirror())
+        return self._fill(mirror.uri or knowledge.repositories()[name].uri)
+
     def _repository(self, name: str) -> dict[str, Any]:
-        known, mirror = (
-            knowledge.repositories()[name],
-            self.profile.repositories.get(name, Mirror()),
-        )
+        known = knowledge.repositories()[name]
+        mirror = self.profile.repositories.get(name, Mirror())
         return {
             "name": name,
-            "uri": self._fill(mirror.uri or known.uri),
+            "uri": self._address(name),
             "origin": known.origin,
             "suite": self._fill(known.suite),
             "components": known.components,
@@ -110,4 +113,16 @@ def pending(step: str, need: Need) -> Step:
         summary="Reboot" if is_reboot else "Log out and in again",
         reason=need.reason,
         reboot=is_reboot,
+    )
+
+
+def manual(step: str, summary: str, reason: str, attended: bool = False) -> Step:
+    return Step(
+        id=step,
+        role=None,
+        state="manual",
+        summary=summary,
+        reason=reason,
+        reboot=attended,
+        attended=attended,
     )

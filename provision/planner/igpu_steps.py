@@ -2,8 +2,8 @@
 
 from gemma3n_setup.checks.facts import rocm, system
 from gemma3n_setup.checks.rules.hsa_override import decide
-from gemma3n_setup.profiles.knowledge import pins
-from gemma3n_setup.provision.planner.context import Context, pending
+from gemma3n_setup.profiles.knowledge import PackageSet, pins
+from gemma3n_setup.provision.planner.context import Context, Need, pending
 from gemma3n_setup.provision.planner.plan import Step
 
 
@@ -25,6 +25,8 @@ def rocm_step(context: Context) -> Step | None:
     if need is None or not context.profile.rocm.install:
         return None
     present = rocm.installations(context.evidence)
+    if own := context.distribution.rocm:
+        return None if present else _distributions_rocm(context, own, need)
     variables = context.installing("rocm", pinned.install) | {"rocm_prefix": pinned.prefix}
     package = system.packages(context.evidence).get(variables["rocm_packages"][0])
     if package and package.state == "installed":
@@ -41,6 +43,17 @@ def rocm_step(context: Context) -> Step | None:
         summary=f"Install ROCm {pinned.version}, {pinned.size}: {context.describe(pinned.install)}",
         reason=need.outcome.shortfall or need.reason,
         variables=variables,
+    )
+
+
+def _distributions_rocm(context: Context, wanted: PackageSet, need: Need) -> Step:
+    prefix = {"rocm_prefix": context.distribution.rocm_prefix}
+    return Step(
+        id="rocm",
+        role="rocm",
+        summary=f"Install this distribution's ROCm, several GB: {context.describe(wanted)}",
+        reason=need.reason,
+        variables=context.installing("rocm", wanted) | prefix,
     )
 
 

@@ -16,6 +16,8 @@ class Step(msgspec.Struct, kw_only=True):
     reboot: bool = False
     # What it does, if anything, cannot be known until an earlier step has run.
     decided_afterwards: bool = False
+    # The next boot needs a person at the console, so setup does not reboot by itself.
+    attended: bool = False
     # The role's own variables.
     variables: dict[str, Any] = {}
 
@@ -32,9 +34,15 @@ class Plan(msgspec.Struct, kw_only=True):
     def having(self, state: State) -> list[Step]:
         return [step for step in self.steps if step.state == state]
 
+    @property
+    def can_reboot(self) -> bool:
+        """Whether a reboot would help, with nobody there."""
+        is_attended = any(step.attended for step in self.steps)
+        return bool(self.having("pending-reboot")) and not (self.having("needed") or is_attended)
+
 
 class KernelRequest(msgspec.Struct, frozen=True):
-    """What the command line said about the NPU kernel."""
+    """What the command line said about the NPU kernel. `retry` also covers a Linux kernel."""
 
     folder: str = ""
     sha256: str = ""

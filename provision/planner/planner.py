@@ -1,24 +1,51 @@
 """Decides whether setup may touch a machine, and puts the steps in order."""
 
+from collections.abc import Collection
+
 from gemma3n_setup.checks.diagnosis import Diagnosis, parsing_evidence
-from gemma3n_setup.checks.facts import igpu, system
+from gemma3n_setup.checks.facts import boot, igpu, system
 from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.remedies import fix_for
 from gemma3n_setup.profiles import knowledge
 from gemma3n_setup.profiles.causes import causes
-from gemma3n_setup.profiles.sizes import format_size, parse_size
-from gemma3n_setup.provision.planner import igpu_steps, npu_steps, runtime_steps, user_steps
+from gemma3n_setup.profiles.sizes import UNLIMITED, format_size, parse_size
+from gemma3n_setup.provision.planner import (
+    igpu_steps,
+    kernel_steps,
+    npu_steps,
+    runtime_steps,
+    tuning_steps,
+    user_steps,
+)
 from gemma3n_setup.provision.planner.context import Context
 from gemma3n_setup.provision.planner.plan import KernelRequest, Plan, Step
+from gemma3n_setup.provision.planner.unfinished import steps_to_repeat
 
-NPU_STEPS = (npu_steps.kernel, npu_steps.xdna, npu_steps.xrt_step)
-IGPU_STEPS = (igpu_steps.vulkan, igpu_steps.rocm_step, igpu_steps.hsa_override)
-USER_STEPS = (user_steps.memlock, user_steps.access)
-RUNTIME_STEPS = (runtime_steps.runtime, runtime_steps.npu_kernel)
+STEPS = {
+    "kernel": kernel_steps.kernel,
+    "xdna": npu_steps.xdna,
+    "module_key": npu_steps.module_key,
+    "xrt": npu_steps.xrt_step,
+    "vulkan": igpu_steps.vulkan,
+    "rocm": igpu_steps.rocm_step,
+    "hsa_override": igpu_steps.hsa_override,
+    "memlock": user_steps.memlock,
+    "access": user_steps.access,
+    "tuning": tuning_steps.tuning,
+    "runtime": runtime_steps.runtime,
+    "npu_kernel": runtime_steps.npu_kernel,
+    "boot_trial": kernel_steps.boot_trial,
+}
+# Without an iGPU there is nothing to decode on.
+NEED_AN_IGPU = ("vulkan", "rocm", "hsa_override", "runtime", "npu_kernel")
+# What a step is not complete without.
+COMPANIONS = {"kernel": ("xdna", "module_key", "boot_trial"), "rocm": ("hsa_override",)}
 
 
-def make_plan(diagnoses: list[Diagnosis], request: KernelRequest | None = None) -> Plan:
-    """`diagnoses` has one entry for each user of one machine."""
+def make_plan(
+    diagnoses: list[Diagnosis], request: KernelRequest | None = None, only: Collection[str] = ()
+) -> Plan:
+    """`diagnoses` has one entry for each user of one machine. `only` names steps."""
     subject = diagnoses[0].subject
     plan = Plan(profile=subject.profile.name, synthetic=subject.snapshot.synthetic)
     try:
@@ -26,10 +53,10 @@ def make_plan(diagnoses: list[Diagnosis], request: KernelRequest | None = None) 
             release = system.release(subject.evidence)
             plan.refusal = _refusal(diagnoses[0], release)
             if release.supported and not plan.refusal:
-                context = Context(diagnoses, release.supported, request or KernelRequest())
-                _add_steps(context)
-                plan.steps = [*context.steps.values(), *_manual_steps(context, release)]
-                plan.notes = [*context.notes, *_budget_notes(context), *_unknown_notes(context)]
+                context = Context(diagnoses, release, release.supported, request or KernelRequest())
+                _add_steps(context, only)
+                plan.steps = [*context.steps.values(), *([] if only else _manual_steps(context))]
+                plan.notes = [*context.notes, *_fit_notes(context), *_other_notes(context)]
     except Unknown as unknown:
         plan.refusal = f"There is too little evidence to plan from: {unknown}."
     return plan
@@ -43,21 +70,30 @@ def _refusal(diagnosis: Diagnosis, release: system.Release) -> str | None:
             return f"{outcome.summary} ({outcome.cause}). {fix}"
     if not release.supported:
         names = ", ".join(distribution.name for distribution in knowledge.distributions())
-        return f"Setup supports {names}, and this is {release.name}. The doctor works anywhere."
+        return (
+            f"Setup supports {names} and their derivatives, unless they are image-based."
+            f" This is {release.name}. The doctor works anywhere."
+        )
     if system.is_application_container(diagnosis.subject.evidence):
         return "This is a container. Run setup on its host, which owns the kernel and the devices."
     return None
 
 
-def _add_steps(context: Context) -> None:
-    has_igpu = igpu.find(context.evidence) is not None  # without one, there is nothing to decode on
-    all_steps = (*NPU_STEPS, *IGPU_STEPS, *USER_STEPS, *RUNTIME_STEPS)
-    for plan_step in all_steps if has_igpu else (*NPU_STEPS, *USER_STEPS):
-        if step := plan_step(context):
-            context.steps[step.id] = step
+def _add_steps(context: Context, only: Collection[str]) -> None:
+    wanted = {*only, *(name for step in only for name in COMPANIONS.get(step, ()))} or {*STEPS}
+    if igpu.find(context.evidence) is None:
+        wanted -= {*NEED_AN_IGPU}
+    repeats = steps_to_repeat(context)
+    if repeats:
+        context.steps["repair"] = repeats["repair"]
+    for name, plan_step in STEPS.items():
+        step = plan_step(context) if name in wanted else None
+        is_settled = step and step.state in ("needed", "manual") and not step.decided_afterwards
+        if chosen := step if is_settled else repeats.get(name, step):
+            context.steps[name] = chosen
 
 
-def _manual_steps(context: Context, release: system.Release) -> list[Step]:
+def _manual_steps(context: Context) -> list[Step]:
     """Root causes that no role mends."""
     user, new_kernel = context.evidence.user.name, "kernel" in context.steps
     return [
@@ -65,18 +101,20 @@ def _manual_steps(context: Context, release: system.Release) -> list[Step]:
             id=cause,
             role=None,
             state="manual",
-            summary=(fix := fix_for(finding.outcome, release, user)).summary.rstrip("."),
+            summary=(fix := fix_for(finding.outcome, context.release, user)).summary.rstrip("."),
             reason=finding.outcome.summary,
             reboot=fix.then == "reboot",
         )
         for cause, finding in context.diagnoses[0].by_cause("fail").items()
-        if causes()[cause].step is None and not finding.outcome.waits_for
+        if (causes()[cause].step is None or finding.outcome.in_own_file)
+        and not finding.outcome.waits_for
+        if not (cause == "kernel-boot-failed" and context.will_run("boot_trial"))
         # An iGPU that is newer than its kernel gets a driver along with the NPU.
         if not (new_kernel and cause == "amdgpu-not-loaded" and finding.outcome.shortfall)
     ]
 
 
-def _budget_notes(context: Context) -> list[str]:
+def _fit_notes(context: Context) -> list[str]:
     budgets, gpu = context.profile.budgets, igpu.find(context.evidence)
     if not (budgets.system_memory or budgets.vram):
         return []
@@ -88,10 +126,13 @@ def _budget_notes(context: Context) -> list[str]:
     return [
         f"The profile budgets {budget} of {what}, and this machine has {format_size(size)}."
         for what, budget, size in sizes
-        if budget and 0 < size < parse_size(budget) < float("inf")
+        if budget and 0 < size < parse_size(budget) < UNLIMITED
     ]
 
 
-def _unknown_notes(context: Context) -> list[str]:
+def _other_notes(context: Context) -> list[str]:
     error = context.evidence.session_error
-    return [f"Steps may be missing, since {error}."] if error else []
+    notes = [f"Steps may be missing, since {error}."] if error else []
+    if boot.is_encrypted(context.evidence) and any(step.reboot for step in context.steps.values()):
+        notes.append("This disk is encrypted: a reboot may wait at the console for its passphrase.")
+    return notes

@@ -1,15 +1,22 @@
 """One turn of collect, plan, apply. Setup goes round until there is no role left to run."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from gemma3n_setup.checks.diagnosis import Diagnosis
+from gemma3n_setup.profiles.knowledge import runtime_lock
 from gemma3n_setup.profiles.profile import AppliedProfile
 from gemma3n_setup.provision.planner.plan import KernelRequest, Plan
 from gemma3n_setup.provision.planner.planner import make_plan
+from gemma3n_setup.provision.planner.unfinished import record_of
 
 PROFILE_RECORD_VERSION = 1
+# The prefix of each role's package variables, and whether the role also upgrades them.
+INSTALLERS = dict.fromkeys(("kernel", "xdna", "xrt"), True) | dict.fromkeys(
+    ("xdna_dkms", "module_key", "vulkan", "rocm"), False
+)
 
 
 class Round(msgspec.Struct):
@@ -18,14 +25,17 @@ class Round(msgspec.Struct):
     variables: dict[str, Any]
     applied: list[str]
     profile_record: str
+    begun_record: str
     problem: str | None
 
 
-def next_round(diagnoses: list[Diagnosis], request: KernelRequest, applied: list[str]) -> Round:
+def next_round(
+    diagnoses: list[Diagnosis], request: KernelRequest, applied: list[str], only: Sequence[str] = ()
+) -> Round:
     """No step is applied twice, so a step that does not work cannot make setup loop."""
     if "npu_kernel" in applied:
         request = msgspec.structs.replace(request, retry=False)
-    plan, profile = make_plan(diagnoses, request), diagnoses[0].subject.profile
+    plan, profile = make_plan(diagnoses, request, only), diagnoses[0].subject.profile
     decided = [step for step in plan.having("needed") if not step.decided_afterwards]
     fresh = [step for step in decided if step.id not in applied]
     problem = plan.refusal
@@ -36,8 +46,21 @@ def next_round(diagnoses: list[Diagnosis], request: KernelRequest, applied: list
     return Round(
         plan=plan,
         roles=[step.role for step in fresh if step.role],
-        variables=variables | {"runtime_conda_channel": profile.conda_channel},
+        variables=variables
+        | _for_preflight(variables)
+        | {"runtime_conda_channel": profile.conda_channel},
         applied=[*applied, *(step.id for step in fresh)],
         profile_record=msgspec.json.encode(record).decode(),
+        begun_record=record_of(fresh, profile),
         problem=problem,
     )
+
+
+def _for_preflight(variables: dict[str, Any]) -> dict[str, Any]:
+    package_sets = [
+        {"names": names, "repository": variables.get(f"{role}_repository", {}), "upgrade": upgrade}
+        for role, upgrade in INSTALLERS.items()
+        if (names := variables.get(f"{role}_packages"))
+    ]
+    opt_bytes = runtime_lock().room_bytes if variables.get("runtime_llama_cpp") else 0
+    return {"preflight_package_sets": package_sets, "preflight_opt_bytes": opt_bytes}

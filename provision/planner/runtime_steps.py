@@ -34,7 +34,7 @@ def npu_kernel(context: Context) -> Step | None:
             return None
         summary, reason = "Install the given NPU kernel", "--npu-kernel names one"
         how = {"runtime_npu_kernel_folder": request.folder}
-    elif not choice.build:
+    elif not choice.build or ("xrt" in context.steps and not context.will_run("xrt")):
         return None
     else:
         if request.retry:

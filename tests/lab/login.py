@@ -5,6 +5,7 @@ import shlex
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tests.lab.host import run, ssh_key
@@ -82,6 +83,18 @@ class Login:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"no login within {seconds} s")
             time.sleep(0.2)
+
+    def unattended_result(self, seconds=300, pause=1):
+        """What setup reports once it has carried on after a reboot. Only looks."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                done = self.ssh("cat /var/lib/gemma3n-setup/result.json", check=False, timeout=90)
+                if done.returncode == 0:
+                    return json.loads(done.stdout)
+            time.sleep(pause)
+        log = self.ssh("sudo journalctl --no-pager -u 'gemma3n-setup-*' | tail -n 60").stdout
+        raise TimeoutError(f"no result within {seconds} s:\n{log}")
 
     def reboot(self, seconds=60):
         before = self.boot_id()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tests.chips import IGPU_LOCATION_ID
+from tests.chips import GTT_BYTES, IGPU_LOCATION_ID
 from tests.lab.disk import HERE, Disk, apt_cache, stock_debian
 from tests.lab.host import LAB_DIR
 from tests.lab.login import Login, equip
@@ -29,11 +29,12 @@ ExecStart=/bin/sh -e /lab/state/hardware.sh
 
 
 class Machine(Login):
-    """Change `chip` or `cmdline` and reboot to get another machine on the same disk."""
+    """Change `chip`, `cmdline` or `has_firewall` and reboot to get another machine on the same disk."""
 
     def __init__(self, chip, copy_of=None):
         super().__init__()
         self.chip, self.cmdline = chip, "root=/dev/nvme0n1p2 ro quiet"
+        self.has_firewall = False
         self.disk = Disk(copy_of.disk.layers if copy_of else [stock_debian()])
         self.state = self.disk.folder / "state"
         self.parts = parts()
@@ -95,6 +96,7 @@ class Machine(Login):
             *("unshare", "--mount", "systemd-nspawn", "--boot", "--register=no", "--keep-unit"),
             *("--console=passive", "--link-journal=no", f"--directory={self.disk.root}"),
             *(f"--bind-ro={self.state}/sys/{tree}:/sys/{tree}" for tree in TREES),
+            f"--bind={self.state}/sys/firmware:/sys/firmware",
             "--bind-ro=/sys/devices/system",
             f"--bind-ro={self.state}:/lab/state",
             f"--bind-ro={self.parts}:/lab/parts",
@@ -121,6 +123,11 @@ class Machine(Login):
         folder = lib / "firmware/amdnpu" / chip.firmware_folder
         return next((version for name, version in images.items() if (folder / name).exists()), None)
 
+    def _gtt_bytes(self):
+        settings = "".join(f.read_text() for f in self.disk.root.glob("etc/modprobe.d/*.conf"))
+        pages = re.findall(r"(?m)^options ttm pages_limit=(\d+)", settings)
+        return int(pages[-1]) * 4096 if pages else GTT_BYTES
+
     def _power_on(self):
         """Do what the boot loader, the kernel and udev would do with this disk."""
         chip, release = self.chip, self._newest_kernel()
@@ -129,7 +136,8 @@ class Machine(Login):
         shutil.rmtree(self.state, ignore_errors=True)
         sysfs = Sysfs(self.state / "sys")
         sysfs.add_npu(chip, firmware, iommu)
-        sysfs.add_igpu(chip, iommu)
+        sysfs.add_igpu(chip, iommu, self._gtt_bytes())
+        sysfs.add_platform_profile()
 
         nodes = ["/dev/kfd", "/dev/dri/renderD128", *(["/dev/accel/accel0"] if firmware else [])]
         script = [
@@ -146,5 +154,7 @@ class Machine(Login):
             "cpuinfo": re.sub(r"(?m)(?<=^model name\t: ).*", chip.processor, cpuinfo),
             "hardware.sh": "\n".join(script),
         }
+        if self.has_firewall:
+            files["firewall"] = ""
         for name, text in files.items():
             (self.state / name).write_text(text + "\n")

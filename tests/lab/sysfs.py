@@ -62,10 +62,14 @@ class Sysfs:
             self.put(folder, device_type=0, vbnv=chip.vbnv, fw_version=firmware)
             self.node(folder, "accel", "accel/accel0", 261, 0)
 
-    def add_igpu(self, chip, iommu):
+    def add_platform_profile(self):
+        choices = "low-power balanced performance"
+        self.put("firmware/acpi", platform_profile="balanced", platform_profile_choices=choices)
+
+    def add_igpu(self, chip, iommu, gtt_bytes):
         ids = (0x1002, chip.igpu_device, 0xC1, 0x030000)
         folder = self.pci_device(IGPU_ADDRESS, ids, "amdgpu", 20 if iommu else None)
-        self.put(folder, mem_info_vram_total=CARVE_OUT_BYTES, mem_info_gtt_total=GTT_BYTES)
+        self.put(folder, mem_info_vram_total=CARVE_OUT_BYTES, mem_info_gtt_total=gtt_bytes)
         self.put(f"{folder}/fw_version", mes_fw_version="0x00000080")
         self.node(folder, "drm", "dri/renderD128", 226, 128)
         self.node("devices/virtual", "kfd", "kfd", 235, 0)

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from tests.lab.disk import HERE, add_backports, scratch_disk
 from tests.lab.host import run
@@ -36,36 +36,51 @@ def make_image(image):
 def _running(command):
     with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL) as child:
         try:
-            yield
+            yield child
         finally:
             child.terminate()
 
 
-@contextmanager
-def virtual_machine():
-    guest = Login()
-    with ExitStack() as stack:
-        # vfio-user needs QEMU 10.1, so QEMU runs from a root of its own, with backports.
-        emulator = stack.enter_context(scratch_disk())
-        add_backports(emulator)
-        emulator.execute("apt-get install -y -t trixie-backports qemu-system-x86")
-        shared = emulator.folder / "vm"
-        shared.mkdir()
-        make_image(shared / "disk.raw")
+def on_image(image, request):
+    """One debugfs request, on a disk that is not in use."""
+    return run("debugfs", "-w", "-R", request, f"{image}?offset={PARTITION_OFFSET}")
 
-        stack.enter_context(_running([sys.executable, HERE / "pci_npu.py", shared / "npu"]))
-        while not (shared / "npu").exists():
-            time.sleep(0.1)
+
+class Emulator:
+    """vfio-user needs QEMU 10.1, so QEMU runs from a root of its own, with backports."""
+
+    def __init__(self, disk):
+        add_backports(disk)
+        disk.execute("apt-get install -y -t trixie-backports qemu-system-x86")
+        self.disk, self.folder = disk, disk.folder / "vm"
+        self.folder.mkdir()
+
+    def copy(self, image, name):
+        run("cp", "--sparse=always", image, self.folder / name)
+        return self.folder / name
+
+    def console(self):
+        return (self.folder / "console.log").read_text(errors="replace")
+
+    @contextmanager
+    def boot(self, image, *options):
+        """Yields a login, and QEMU's process."""
+        guest, socket = Login(), self.folder / "npu"
+        socket.unlink(missing_ok=True)
         npu = {"driver": "vfio-user-pci", "socket": {"type": "unix", "path": "/vm/npu"}}
         network = f"user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:127.0.0.1:{guest.port}-:22"
         qemu = [
             *("qemu-system-x86_64", "-machine", "q35", "-cpu", PROCESSOR, "-smp", 2, "-m", "3G"),
             *("-accel", "tcg"),  # /dev/kvm may open and still not work
             *("-display", "none", "-vga", "none", "-serial", "file:/vm/console.log"),
-            *("-drive", "file=/vm/disk.raw,format=raw,if=virtio,cache=unsafe", "-nic", network),
+            *("-drive", f"file=/vm/{image.name},format=raw,if=virtio,cache=unsafe"),
             *("-device", "amd-iommu", "-device", "virtio-rng-pci", "-device", json.dumps(npu)),
+            *("-nic", network, *options),
         ]
-        inside = emulator.command_prefix(f"{shared}:/vm")
-        stack.enter_context(_running([*inside, "--kill-signal=SIGKILL", *qemu]))
-        guest.wait_for_boot(BOOT_SECONDS)
-        yield guest
+        with _running([sys.executable, HERE / "pci_npu.py", socket]):
+            while not socket.exists():
+                time.sleep(0.1)
+            inside = self.disk.command_prefix(f"{self.folder}:/vm")
+            with _running([*inside, "--kill-signal=SIGKILL", *qemu]) as process:
+                guest.wait_for_boot(BOOT_SECONDS)
+                yield guest, process

@@ -4,6 +4,7 @@
     profile: "{{ gemma3n_profile | default(omit) }}"
     users: "{{ gemma3n_users | default(omit) }}"
     npu_kernel: "{{ gemma3n_npu_kernel | default(omit) }}"
+    only: "{{ gemma3n_only | default(omit) }}"
     applied: "{{ __gemma3n_round.applied | default([]) }}"
   register: __gemma3n_round
 
@@ -12,6 +13,13 @@
   vars:
     __gemma3n: "{{ __gemma3n_round.variables }}"
   block:
+    - name: Run the preflight role
+      ansible.builtin.include_role:
+        name: gemma3n.setup.preflight
+      vars:
+        preflight_package_sets: "{{ __gemma3n.preflight_package_sets }}"
+        preflight_opt_bytes: "{{ __gemma3n.preflight_opt_bytes }}"
+
     - name: Make the state folder
       ansible.builtin.file:
         path: /var/lib/gemma3n-setup
@@ -24,6 +32,22 @@
         dest: /var/lib/gemma3n-setup/profile.json
         mode: "0644"
 
+    # Before the system changes, since it is a download too.
+    - name: Run the runtime role for llama.cpp
+      when: __gemma3n.runtime_llama_cpp | default(false)
+      ansible.builtin.include_role:
+        name: gemma3n.setup.runtime
+      vars:
+        runtime_conda_channel: "{{ __gemma3n.runtime_conda_channel }}"
+
+    # A half-applied step can look done, so the next plan repeats whatever is listed here.
+    - name: Note the steps that are begun
+      ansible.builtin.copy:
+        content: "{{ __gemma3n_round.begun_record }}"
+        dest: /var/lib/gemma3n-setup/unfinished.json
+        mode: "0644"
+      changed_when: false
+
     - name: Run the kernel role
       when: "'kernel' in __gemma3n_round.roles"
       ansible.builtin.include_role:
@@ -32,6 +56,7 @@
         kernel_packages: "{{ __gemma3n.kernel_packages }}"
         kernel_repository: "{{ __gemma3n.kernel_repository }}"
         kernel_keep_packages: "{{ __gemma3n.kernel_keep_packages }}"
+        kernel_boot_loader: "{{ __gemma3n.kernel_boot_loader }}"
 
     - name: Run the xdna role
       when: "'xdna' in __gemma3n_round.roles"
@@ -42,6 +67,13 @@
         xdna_repository: "{{ __gemma3n.xdna_repository }}"
         xdna_dkms_packages: "{{ __gemma3n.xdna_dkms_packages | default([]) }}"
         xdna_dkms_repository: "{{ __gemma3n.xdna_dkms_repository | default({}) }}"
+
+    - name: Run the module_key role
+      when: "'module_key' in __gemma3n_round.roles"
+      ansible.builtin.include_role:
+        name: gemma3n.setup.module_key
+      vars:
+        module_key_packages: "{{ __gemma3n.module_key_packages }}"
 
     - name: Run the xrt role
       when: "'xrt' in __gemma3n_round.roles"
@@ -91,17 +123,41 @@
       vars:
         access_users: "{{ __gemma3n.access_users }}"
 
-    - name: Run the runtime role
-      when: "'runtime' in __gemma3n_round.roles"
+    - name: Run the tuning role
+      when: "'tuning' in __gemma3n_round.roles"
+      ansible.builtin.include_role:
+        name: gemma3n.setup.tuning
+      vars:
+        tuning_gtt_pages: "{{ __gemma3n.tuning_gtt_pages }}"
+        tuning_npu_mode: "{{ __gemma3n.tuning_npu_mode }}"
+        tuning_npu_address: "{{ __gemma3n.tuning_npu_address }}"
+        tuning_daemon_profile: "{{ __gemma3n.tuning_daemon_profile }}"
+        tuning_firmware_profile: "{{ __gemma3n.tuning_firmware_profile }}"
+
+    - name: Run the runtime role for the NPU kernel
+      when: __gemma3n.runtime_npu_architecture is defined
       ansible.builtin.include_role:
         name: gemma3n.setup.runtime
       vars:
-        runtime_llama_cpp: "{{ __gemma3n.runtime_llama_cpp | default(false) }}"
-        runtime_conda_channel: "{{ __gemma3n.runtime_conda_channel }}"
-        runtime_npu_architecture: "{{ __gemma3n.runtime_npu_architecture | default('') }}"
+        runtime_llama_cpp: false
+        runtime_npu_architecture: "{{ __gemma3n.runtime_npu_architecture }}"
         runtime_npu_kernel_folder: "{{ __gemma3n.runtime_npu_kernel_folder | default('') }}"
         runtime_npu_kernel_wheels: "{{ __gemma3n.runtime_npu_kernel_wheels | default('') }}"
         runtime_npu_kernel_retry: true  # the planner has decided
+
+    - name: Run the boot_trial role
+      when: "'boot_trial' in __gemma3n_round.roles"
+      ansible.builtin.include_role:
+        name: gemma3n.setup.boot_trial
+      vars:
+        boot_trial_kernel: "{{ __gemma3n.boot_trial_kernel }}"
+        boot_trial_loader: "{{ __gemma3n.boot_trial_loader }}"
+
+    - name: Note that those steps are finished
+      ansible.builtin.file:
+        path: /var/lib/gemma3n-setup/unfinished.json
+        state: absent
+      changed_when: false
 
 # A step runs at most once, so this ends.
 - name: Look again

@@ -23,6 +23,7 @@ ARGUMENTS = {
     "profile": {"type": "raw"},
     "users": {"type": "list", "elements": "str", "default": []},
     "npu_kernel": {"type": "dict", "default": {}},
+    "only": {"type": "list", "elements": "str", "default": []},
     "applied": {"type": "list", "elements": "str", "default": []},
 }
 # Text, since a connection may pass its input through a terminal.
@@ -52,7 +53,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 profile = profile_for(snapshots[0], given["profile"])
             diagnoses = [diagnose(snapshot, profile) for snapshot in snapshots]
             request = msgspec.convert(given["npu_kernel"], KernelRequest)
-            this_round = next_round(diagnoses, request, given["applied"])
+            this_round = next_round(diagnoses, request, given["applied"], given["only"])
         except (Failure, msgspec.ValidationError) as error:
             raise AnsibleActionFail(str(error)) from None
         result: dict[str, Any] = msgspec.to_builtins(this_round)

@@ -1,6 +1,5 @@
 """Tells gemma3n-setup what a playbook is doing, as JSON lines on an inherited pipe."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
@@ -34,10 +33,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         os.set_inheritable(self._pipe, False)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        if not (self._stop.exists() or task.action.endswith(SILENT_ACTIONS)):
+            self._send(kind="task", task=task.name)
         if self._stop.exists():
             raise SystemExit("Stopped between two tasks, as asked.")
-        if not task.action.endswith(SILENT_ACTIONS):
-            self._send(kind="task", task=task.name)
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._send_plan(result)
@@ -57,5 +56,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self._send(kind="plan", plan=result.result["plan"])
 
     def _send(self, **event: Any) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the run goes on without a listener
+        try:
             os.write(self._pipe, json.dumps(event).encode() + b"\n")
+        except BrokenPipeError:  # setup was killed
+            self._stop.touch()

@@ -21,6 +21,10 @@ options:
   npu_kernel:
     description: The keys folder (on the host), sha256 and retry, as the command line fills them.
     type: dict
+  only:
+    description: Plan only these steps, and those that go with them. The default is all.
+    type: list
+    elements: str
   applied:
     description: Steps that this run has already applied. It fails if one is still needed.
     type: list
@@ -51,6 +55,10 @@ applied:
   description: The value for O(applied) in the next round.
   returned: success
   type: list
+begun_record:
+  description: The steps to run now, as they are stored on the host until they have finished.
+  returned: success
+  type: str
 profile_record:
   description: The profile, as it is stored on the host.
   returned: success

@@ -1,10 +1,11 @@
-/* Makes the host's kernel look like the lab machine's: its release, its sysfs, its memlock limit
- * and its two accelerator drivers. */
+/* Makes the host's kernel look like the lab machine's: its release, its sysfs, its memlock limit,
+ * its firewall and its two accelerator drivers. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/ioctl.h>
 #include <linux/magic.h>
+#include <netinet/in.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -98,6 +99,20 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
     return (void *)syscall(SYS_mmap, address, size, protection, flags & ~MAP_LOCKED, fd, offset);
 }
 ALSO_AS_64(mmap);
+
+/* With /lab/state/firewall, nothing but the loopback address can be reached. */
+int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t size)
+{
+    char unused[2];
+    int family = to.__sockaddr__->sa_family;
+    bool is_outside = family == AF_INET6 ||
+        (family == AF_INET && to.__sockaddr_in__->sin_addr.s_addr != htonl(INADDR_LOOPBACK));
+    if (is_outside && lab_state("firewall", unused, sizeof unused)) {
+        errno = ENETUNREACH;
+        return -1;
+    }
+    return syscall(SYS_connect, fd, to.__sockaddr__, size);
+}
 
 int ioctl(int fd, unsigned long request, ...)
 {

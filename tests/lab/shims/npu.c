@@ -190,6 +190,26 @@ static int sync_buffer(struct amdxdna_drm_sync_bo *request)
     return 0;
 }
 
+/* In /run, so that it is shared by all processes and lost at a reboot, as the driver's is. */
+static const char POWER_MODE_FILE[] = "/run/lab-npu-power-mode";
+
+static int power_mode(void)
+{
+    FILE *file = fopen(POWER_MODE_FILE, "re");
+    int mode = file ? fgetc(file) : POWER_MODE_DEFAULT;
+    if (file) fclose(file);
+    return mode;
+}
+
+static int set_state(struct amdxdna_drm_set_state *request)
+{
+    if (request->param != DRM_AMDXDNA_SET_POWER_MODE) return EOPNOTSUPP;
+    FILE *file = fopen(POWER_MODE_FILE, "we");
+    if (!file) return EACCES;
+    fputc(((struct amdxdna_drm_set_power_mode *)request->buffer)->power_mode, file);
+    return fclose(file) ? EIO : 0;
+}
+
 static int query(struct amdxdna_drm_get_info *request)
 {
 #define ANSWER(type, ...) do { \
@@ -210,7 +230,7 @@ static int query(struct amdxdna_drm_get_info *request)
     case DRM_AMDXDNA_QUERY_FIRMWARE_VERSION:
         ANSWER(amdxdna_drm_query_firmware_version, version[0], version[1], version[2], version[3]);
     case DRM_AMDXDNA_GET_POWER_MODE:
-        ANSWER(amdxdna_drm_get_power_mode, .power_mode = POWER_MODE_DEFAULT);
+        ANSWER(amdxdna_drm_get_power_mode, .power_mode = power_mode());
     }
     return EOPNOTSUPP;
 }
@@ -237,6 +257,7 @@ int npu_ioctl(int fd, unsigned number, void *argument)
         return 0;
     case _IOC_NR(DRM_IOCTL_GEM_CLOSE): return close_buffer(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_INFO): return query(argument);
+    case _IOC_NR(DRM_IOCTL_AMDXDNA_SET_STATE): return set_state(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_CREATE_BO): return create_buffer(fd, argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_BO_INFO): return describe_buffer(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_SYNC_BO): return sync_buffer(argument);

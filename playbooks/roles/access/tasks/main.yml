@@ -1,31 +1,16 @@
 ---
-# The user module would create a user whose name was mistyped.
-- name: Check that the users exist
-  ansible.builtin.command:
-    argv: "{{ ['id', '--'] + access_users }}"
-  changed_when: false
-  check_mode: false
-
 - name: Add the users to the render and video groups
-  ansible.builtin.user:
-    name: "{{ item }}"
+  gemma3n.setup.memberships:
+    users: "{{ access_users }}"
     groups: [render, video]
-    append: true
-    create_home: false
-  loop: "{{ access_users }}"
 
 - name: Give the device nodes to the render group
-  ansible.builtin.copy:
-    src: 70-gemma3n-setup.rules
-    dest: /etc/udev/rules.d/
-    mode: "0644"
-  register: __access_rules
-
-- name: Apply the udev rules  # noqa: no-handler (the next plan must see it)
-  when: __access_rules is changed
-  ansible.builtin.command:
-    cmd: "{{ item }}"
-    removes: /run/udev/control  # only where udev is running
-  loop:
-    - udevadm control --reload
-    - udevadm trigger --settle --subsystem-match=accel --subsystem-match=kfd
+  gemma3n.setup.files:
+    files:
+      - path: /etc/udev/rules.d/70-gemma3n-setup.rules
+        content: |
+          # Managed by gemma3n-setup.
+          # No MODE: a group alone means 0660, and a distribution that opens these to everyone stays so.
+          SUBSYSTEM=="accel", DRIVERS=="amdxdna", GROUP="render"
+          SUBSYSTEM=="kfd", GROUP="render"
+    refresh: [udev]

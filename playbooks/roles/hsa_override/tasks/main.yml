@@ -9,10 +9,7 @@
 
 # The one file that reaches shells, SSH commands, desktops and user services alike.
 - name: Update /etc/environment
-  ansible.builtin.blockinfile:
-    path: /etc/environment
-    marker: "# {mark} gemma3n-setup"
-    block: "{{ hsa_override_variable }}={{ hsa_override_value }}"
-    state: "{{ 'present' if hsa_override_value else 'absent' }}"
-    create: true
-    mode: "0644"
+  gemma3n.setup.files:
+    files:
+      - path: /etc/environment
+        block: "{{ (hsa_override_variable ~ '=' ~ hsa_override_value) if hsa_override_value else '' }}"

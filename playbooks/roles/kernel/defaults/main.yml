@@ -1,3 +1,4 @@
 ---
 kernel_repository: {}
 kernel_keep_packages: []
+kernel_boot_loader: none

@@ -17,3 +17,8 @@ argument_specs:
         type: list
         elements: str
         default: []
+      kernel_boot_loader:
+        description: Whose default stays on the running kernel until the boot_trial role lifts it.
+        type: str
+        choices: [grub, systemd-boot, none]
+        default: none

@@ -5,28 +5,20 @@
     fail_msg: memlock_limit is a number of KiB, or unlimited.
     quiet: true
 
-- name: Make systemd's drop-in folders
-  ansible.builtin.file:
-    path: "{{ item.folder }}"
-    state: directory
-    mode: "0755"
-  loop: "{{ __memlock_drop_ins }}"
-
 - name: Raise memlock for logins
-  ansible.builtin.template:
-    src: limits.conf.j2
-    dest: /etc/security/limits.d/99-gemma3n-setup.conf
-    mode: "0644"
+  gemma3n.setup.files:
+    files:
+      - path: /etc/security/limits.d/99-gemma3n-setup.conf
+        content: "{{ lookup('ansible.builtin.template', 'limits.conf.j2') }}"
 
 - name: Raise memlock for the user manager and for services
-  ansible.builtin.template:
-    src: drop-in.conf.j2
-    dest: "{{ item.folder }}/99-gemma3n-setup.conf"
-    mode: "0644"
-  loop: "{{ __memlock_drop_ins }}"
-  register: __memlock_systemd
-
-- name: Reload systemd  # noqa: no-handler (the next plan must see it)
-  when: __memlock_systemd is changed
-  ansible.builtin.systemd_service:
-    daemon_reload: true
+  gemma3n.setup.files:
+    files:
+      - path: /etc/systemd/system.conf.d/99-gemma3n-setup.conf
+        content: "{{ __memlock_for_manager }}"
+      # Desktop terminals are children of the user manager, and limits.d may not reach them.
+      - path: /etc/systemd/system/user@.service.d/99-gemma3n-setup.conf
+        content: "{{ __memlock_for_service }}"
+      - path: /etc/systemd/user.conf.d/99-gemma3n-setup.conf
+        content: "{{ __memlock_for_manager }}"
+    refresh: [systemd]

@@ -1,6 +1,10 @@
 ---
-__memlock_drop_ins:
-  - {folder: /etc/systemd/system.conf.d, section: Manager, key: DefaultLimitMEMLOCK}
-  # Desktop terminals are children of the user manager, and limits.d may not reach them.
-  - {folder: /etc/systemd/system/user@.service.d, section: Service, key: LimitMEMLOCK}
-  - {folder: /etc/systemd/user.conf.d, section: Manager, key: DefaultLimitMEMLOCK}
+__memlock_in_systemd: "{{ 'infinity' if memlock_limit == 'unlimited' else memlock_limit ~ 'K' }}"
+__memlock_for_manager: |
+  # Managed by gemma3n-setup. XRT locks the NPU's buffers in memory.
+  [Manager]
+  DefaultLimitMEMLOCK={{ __memlock_in_systemd }}
+__memlock_for_service: |
+  # Managed by gemma3n-setup. XRT locks the NPU's buffers in memory.
+  [Service]
+  LimitMEMLOCK={{ __memlock_in_systemd }}

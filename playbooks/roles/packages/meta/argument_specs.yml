@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Install apt packages, from an extra repository if need be
+    short_description: Install packages, from an extra apt repository if need be
     options:
       packages_names:
         description: The packages to install.

@@ -14,19 +14,15 @@
 
 # The small package set leaves both of these to a much larger one.
 - name: Tell the loader where ROCm's libraries are
-  ansible.builtin.copy:
-    content: |
-      # Managed by gemma3n-setup.
-      {{ rocm_prefix }}/lib
-    # Late in the order, so that the system's own libraries come first.
-    dest: /etc/ld.so.conf.d/zz-gemma3n-setup-rocm.conf
-    mode: "0644"
-  register: __rocm_loader
-
-- name: Rebuild the loader's cache  # noqa: no-handler (the next plan must see it)
-  when: __rocm_loader is changed
-  ansible.builtin.command: ldconfig
-  changed_when: true
+  when: rocm_prefix != '/usr'
+  gemma3n.setup.files:
+    files:
+      # Late in the order, so that the system's own libraries come first.
+      - path: /etc/ld.so.conf.d/zz-gemma3n-setup-rocm.conf
+        content: |
+          # Managed by gemma3n-setup.
+          {{ rocm_prefix }}/lib
+    refresh: [libraries]
 
 - name: Look for rocminfo
   ansible.builtin.stat:
@@ -36,9 +32,10 @@
   register: __rocm_tools
 
 - name: Put rocminfo on the path
-  when: __rocm_tools.results | map(attribute='stat.exists') | list == [true, false]
-  ansible.builtin.file:
-    src: "{{ rocm_prefix }}/bin/rocminfo"
-    dest: /usr/local/bin/rocminfo
-    state: link
-    follow: false
+  when:
+    - rocm_prefix != '/usr'
+    - __rocm_tools.results | map(attribute='stat.exists') | list == [true, false]
+  gemma3n.setup.files:
+    files:
+      - path: /usr/local/bin/rocminfo
+        link: "{{ rocm_prefix }}/bin/rocminfo"

@@ -1,0 +1,74 @@
+"""The boot loader, the disk's key, and the kernel that setup has on trial."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from gemma3n_setup.checks.facts import installed
+from gemma3n_setup.checks.facts.evidence import lines_if_any, listed_if_any, said_if_any, version
+from gemma3n_setup.checks.snapshot import Evidence
+
+# The registers that measure the kernel, its command line or its initramfs. The usual 7 does not.
+KERNEL_PCRS = {4, 8, 9, 11, 12}
+
+
+class Trial(msgspec.Struct, frozen=True):
+    version: int
+    kernel: str
+    # "by-hand": the boot loader cannot boot it once, so a person has to pick it from the menu.
+    state: Literal["next-boot", "by-hand", "unfit"]
+    problems: list[str] = []
+
+
+def _has(evidence: Evidence, part: str) -> bool:
+    return any(part in path for path in listed_if_any(evidence, "boot-loader"))
+
+
+def loader(evidence: Evidence) -> Literal["grub", "systemd-boot", "none"]:
+    """The one that setup can make boot a kernel once."""
+    if _has(evidence, "/LoaderEntries-") and _has(evidence, "/bootctl"):
+        return "none" if _has(evidence, "/kernelstub") else "systemd-boot"
+    can_hold = lines_if_any(evidence, "grub-scripts") and not lines_if_any(evidence, "zfs-root")
+    return "grub" if can_hold and _has(evidence, "/grub.cfg") else "none"
+
+
+def kernel_is_snap(evidence: Evidence) -> bool:
+    return _has(evidence, "-kernel/current") or _has(evidence, "/run/mnt/kernel")
+
+
+def key_is_sealed_to_kernel(evidence: Evidence) -> bool:
+    lists = (re.split("[=:]", line)[-1] for line in said_if_any(evidence, "disk-keys", "pcr"))
+    return any(int(n) in KERNEL_PCRS for pcrs in lists for n in re.findall(r"\d+", pcrs))
+
+
+def is_encrypted(evidence: Evidence) -> bool:
+    return bool(lines_if_any(evidence, "encrypted-disks"))
+
+
+def enrolment_is_waiting(evidence: Evidence) -> bool:
+    return _has(evidence, "/MokNew-")
+
+
+def trial(evidence: Evidence) -> Trial | None:
+    """None once that kernel, or a newer one, runs, and once it has been removed."""
+    stored = "".join(line.text for line in lines_if_any(evidence, "boot-trial"))
+    record = msgspec.json.decode(stored, type=Trial) if stored else None
+    if record is None or version(record.kernel) <= version(evidence.kernel_release):
+        return None
+    present = {line.path.split("/")[-2] for line in lines_if_any(evidence, "modules")}
+    return record if record.kernel in present else None
+
+
+def trial_has_failed(evidence: Evidence) -> bool:
+    """The machine has rebooted since it was armed, and is still on the old kernel."""
+    record = trial(evidence)
+    if record is None or record.state != "next-boot":
+        return False
+    return "boot_trial" not in installed.roles_awaiting_reboot(evidence)
+
+
+def changed_initramfs(evidence: Evidence) -> str | None:
+    """The one on trial, if it is no longer what was verified."""
+    said = said_if_any(evidence, "trial-initramfs", ": FAILED$")
+    return said[0].partition(": ")[0] if said else None

@@ -1,0 +1,70 @@
+"""The values that tuning sets, as the machine reports them and as its files have them."""
+
+import re
+
+import msgspec
+
+from gemma3n_setup.checks.facts import npu
+from gemma3n_setup.checks.facts.devices import opening
+from gemma3n_setup.checks.facts.evidence import Line, lines_if_any, listed_if_any, said_if_any
+from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.profiles.profile import NPU_MODES
+
+TTM_FILE = "/etc/modprobe.d/ttm.conf"
+
+
+class Choice(msgspec.Struct, frozen=True):
+    current: str
+    offered: list[str]
+
+
+def npu_mode(evidence: Evidence) -> str | None:
+    if npu.answers(evidence) is None:
+        return None
+    raw = opening(evidence, npu.required(evidence).pci.nodes[0].path).power_mode
+    return NPU_MODES[bytes.fromhex(raw)[0]] if raw else None
+
+
+def daemon_profile(evidence: Evidence) -> Choice | None:
+    """Of power-profiles-daemon, or of tuned in its name."""
+    names = [line.split('"')[-2] for line in said_if_any(evidence, "power-daemon", '"')]
+    return Choice(names[0], names[1:]) if names else None
+
+
+def firmware_profile(evidence: Evidence) -> Choice | None:
+    files = {
+        line.path.rpartition("/")[2]: line.text
+        for line in lines_if_any(evidence, "platform-profile")
+    }
+    if "platform_profile" not in files:
+        return None
+    return Choice(files["platform_profile"], files.get("platform_profile_choices", "").split())
+
+
+def other_manager(evidence: Evidence) -> str | None:
+    units = listed_if_any(evidence, "power-managers")
+    return units[0].rpartition("/")[2] if units else None
+
+
+def set_at_boot(evidence: Evidence) -> tuple[str, str]:
+    """The NPU mode and the firmware profile in setup's unit."""
+    unit = "\n".join(line.text for line in lines_if_any(evidence, "power-unit"))
+    mode, profile = (re.search(rf"{word} ([\w-]+)", unit) for word in ("--pmode", "echo"))
+    return (mode[1] if mode else "", profile[1] if profile else "")
+
+
+def managed_gtt_pages(evidence: Evidence) -> int | None:
+    text = "\n".join(line.text for line in lines_if_any(evidence, "ttm-file"))
+    found = re.fullmatch(r"# Managed by gemma3n-setup\noptions ttm pages_limit=(\d{1,15})", text)
+    return int(found[1]) if found else None
+
+
+def others_gtt_setting(evidence: Evidence) -> Line | None:
+    """amd-ttm replaces the whole file, setup's header included."""
+    in_file = lines_if_any(evidence, "ttm-file") if managed_gtt_pages(evidence) is None else []
+    elsewhere = [
+        line
+        for line in (*lines_if_any(evidence, "cmdline"), *lines_if_any(evidence, "module-settings"))
+        if line.path != TTM_FILE and re.search(r"\b(pages_limit|gttsize)=", line.text)
+    ]
+    return next(iter([*in_file, *elsewhere]), None)

@@ -1,0 +1,142 @@
+"""apt and dpkg, for Debian, Ubuntu and their derivatives."""
+
+import fcntl
+import hashlib
+import os
+import re
+import struct
+from collections.abc import Collection
+from pathlib import Path
+
+from .host import LONG_SECONDS, HostError, attempt, run
+from .journal import Record
+from .package_manager import Arrival, PackageManager, Request
+
+KEEP_EDITED_SETTINGS = ("--force-confdef", "--force-confold")
+INSTALL = (
+    *("apt-get", "install", "--yes", "--no-remove", "--no-install-recommends"),
+    # The owner's own apt.conf must not turn an installation into an autoremove.
+    *("-oAPT::Get::AutomaticRemove=false", "-oDPkg::Lock::Timeout=600"),
+    *(f"-oDPkg::Options::={option}" for option in KEEP_EDITED_SETTINGS),
+)
+LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
+FLOCK = struct.Struct("hhqqi4x")
+GONE = ("not-installed", "config-files")
+
+
+def _short(name: str) -> str:
+    """As apt names a native package."""
+    return name.removesuffix(":amd64")
+
+
+class Apt(PackageManager):
+    cache = Path("/var/cache/apt/archives")
+
+    def _table(self) -> list[list[str]]:
+        fields = "${binary:Package} ${db:Status-Want} ${db:Status-Status} ${Version}\\n"
+        return [row.split(" ") for row in run("dpkg-query", "-W", "-f", fields).splitlines()]
+
+    def _exact(self, names: Collection[str]) -> list[str]:
+        """dpkg refuses a bare name that two architectures share."""
+        return [row[0] for row in self._table() if _short(row[0]) in names]
+
+    def installed(self) -> dict[str, str]:
+        return {_short(row[0]): row[3] for row in self._table() if row[2] not in GONE}
+
+    def held(self) -> set[str]:
+        return {_short(row[0]) for row in self._table() if row[1] == "hold"}
+
+    def with_leftover_settings(self) -> set[str]:
+        return {_short(row[0]) for row in self._table() if row[2] == "config-files"}
+
+    def unfinished(self) -> list[str]:
+        names = [_short(row[0]) for row in self._table() if row[2] not in ("installed", *GONE)]
+        was_cut_short = any(Path("/var/lib/dpkg/updates").glob("[0-9]*"))
+        return names or (["dpkg's own records"] if was_cut_short else [])
+
+    def busy_with(self) -> str:
+        for lock in filter(Path.exists, map(Path, LOCKS)):
+            with lock.open("rb") as file:
+                answer = fcntl.fcntl(file, fcntl.F_GETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+            kind, *_, holder = FLOCK.unpack(answer)
+            if kind != fcntl.F_UNLCK:
+                name = attempt("cat", f"/proc/{holder}/comm").stdout.strip()
+                return f"{name or 'a program'} (process {holder})"
+        return ""
+
+    def automatic(self) -> set[str]:
+        return set(run("apt-mark", "showauto").split())
+
+    def mark(self, names: Collection[str], automatic: bool) -> None:
+        if names:
+            run("apt-mark", "auto" if automatic else "manual", "--", *names)
+
+    def _command(self, request: Request, *options: str) -> list[str]:
+        release = [f"--target-release={request.release}"] if request.release else []
+        upgrade = [] if request.upgrade else ["--no-upgrade"]
+        return [*INSTALL, *release, *upgrade, *options, "--", *request.names]
+
+    def simulate(self, request: Request) -> dict[str, Arrival]:
+        said = run(*self._command(request, "--simulate", "--allow-change-held-packages"))
+        versions = dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", said))
+        if not versions:
+            return {}
+        records = run("apt-cache", "show", *(f"{name}={at}" for name, at in versions.items()))
+        stanzas = (dict(re.findall(r"(?m)^(\S+): (.*)", one)) for one in records.split("\n\n"))
+        sizes = {
+            one["Package"]: Arrival(
+                int(one.get("Size", 0)), int(one.get("Installed-Size", 0)) << 10
+            )
+            for one in stanzas
+            if "Package" in one
+        }
+        return {name: sizes.get(name.partition(":")[0], Arrival()) for name in versions}
+
+    def install(self, request: Request, download_only: bool = False) -> None:
+        options = ["--download-only"] if download_only else []
+        run(*self._command(request, *options), seconds=LONG_SECONDS)
+
+    def finish(self, record: Record) -> None:
+        if not self.unfinished():
+            return
+        # It fails where a dependency was never unpacked, and apt then does the rest.
+        attempt("dpkg", *KEEP_EDITED_SETTINGS, "--configure", "--pending", seconds=LONG_SECONDS)
+        automatic = self.automatic()
+        self.install(Request(record.installing, True, record.installing_from))
+        self.mark(automatic - self.automatic(), automatic=True)  # naming them had unmarked them
+
+    def restore_missing_files(self, names: Collection[str]) -> bool:
+        damaged = [name for name in self._exact(names) if self._lacks_files(name)]
+        if damaged:
+            run(*INSTALL, "--reinstall", "--", *damaged, seconds=LONG_SECONDS)
+        return bool(damaged)
+
+    def _lacks_files(self, name: str) -> bool:
+        # Manuals and translations are often left out on purpose.
+        wanted = re.findall(r"(?m)^/(?:usr/)?(?:lib|bin|share/vulkan)/.*", run("dpkg", "-L", name))
+        return not all(map(os.path.lexists, wanted))
+
+    def with_edited_settings(self, names: Collection[str]) -> set[str]:
+        exact = self._exact(names)
+        listing = run("dpkg-query", "-W", "-f", "${Package}\\n${Conffiles}\\n", *exact)
+        edited, owner = set(), ""
+        for line in listing.splitlines() if exact else ():
+            if not (found := re.match(r" (/.*) ([0-9a-f]{32})", line)):
+                owner = line or owner
+            elif os.access(found[1], os.R_OK):
+                digest = hashlib.md5(Path(found[1]).read_bytes(), usedforsecurity=False)
+                edited |= {owner} if digest.hexdigest() != found[2] else set()
+        return edited
+
+    def needed_by_others(self, names: Collection[str]) -> set[str]:
+        trial = ("dpkg", "--no-act", "--log=/dev/null", "--force-remove-reinstreq", "--remove")
+        done = attempt(*trial, "--", *self._exact(names))
+        refused = re.findall(r"(?m)^dpkg: error processing package (\S+)", done.stderr)
+        if done.returncode and not refused:
+            raise HostError(f"Cannot simulate the removal of packages:\n{done.stderr}")
+        return set(map(_short, refused))
+
+    def remove(self, names: Collection[str], keep_settings: Collection[str]) -> None:
+        for action, chosen in (("--remove", names), ("--purge", {*names} - {*keep_settings})):
+            if exact := self._exact(chosen):
+                run("dpkg", "--force-remove-reinstreq", action, "--", *exact, seconds=LONG_SECONDS)

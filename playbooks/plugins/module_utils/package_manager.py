@@ -1,0 +1,78 @@
+"""What setup and undo need of a package manager."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .journal import Record
+
+
+@dataclass(frozen=True)
+class Request:
+    names: Sequence[str]
+    upgrade: bool = False
+    # A suite to prefer, for apt.
+    release: str = ""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A package that a transaction would install or upgrade. A size is 0 where it is unknown."""
+
+    download_bytes: int = 0
+    installed_bytes: int = 0
+
+
+class PackageManager(ABC):
+    cache: Path
+
+    @abstractmethod
+    def installed(self) -> dict[str, str]:
+        """Versions by name, half-installed packages included."""
+
+    @abstractmethod
+    def simulate(self, request: Request) -> dict[str, Arrival]: ...
+
+    @abstractmethod
+    def install(self, request: Request, download_only: bool = False) -> None:
+        """It may remove nothing."""
+
+    @abstractmethod
+    def needed_by_others(self, names: Collection[str]) -> set[str]:
+        """Those that a simulated removal of all the names refuses to remove."""
+
+    @abstractmethod
+    def remove(self, names: Collection[str], keep_settings: Collection[str]) -> None:
+        """With the low-level tool, which can remove nothing but what it is given."""
+
+    @abstractmethod
+    def finish(self, record: Record) -> None:
+        """Complete the transaction that the record says was begun."""
+
+    # Not every package manager has the rest.
+
+    def busy_with(self) -> str:
+        """Who holds the lock, if anyone."""
+        return ""
+
+    def unfinished(self) -> list[str]:
+        return []
+
+    def held(self) -> set[str]:
+        return set()
+
+    def automatic(self) -> set[str]:
+        return set()
+
+    def mark(self, names: Collection[str], automatic: bool) -> None:
+        return
+
+    def with_leftover_settings(self) -> set[str]:
+        return set()
+
+    def with_edited_settings(self, names: Collection[str]) -> set[str]:
+        return set()
+
+    def restore_missing_files(self, names: Collection[str]) -> bool:
+        return False

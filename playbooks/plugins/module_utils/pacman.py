@@ -1,0 +1,57 @@
+"""pacman, for Arch and its derivatives.
+
+The lists are never refreshed: without a full upgrade, that makes an unsupported partial one.
+"""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from .host import LONG_SECONDS, HostError, attempt, run
+from .journal import Record
+from .package_manager import Arrival, PackageManager, Request
+
+LOCK = Path("/var/lib/pacman/db.lck")
+SYNC = ("pacman", "--sync", "--needed", "--noconfirm")
+# pacman prints only the download's size. Compiled code unpacks to about this many times that.
+EXPANSION = 4
+
+
+class Pacman(PackageManager):
+    cache = Path("/var/cache/pacman/pkg")
+
+    def installed(self) -> dict[str, str]:
+        rows = attempt("pacman", "--query").stdout.splitlines()
+        return {name: version for name, _, version in (row.partition(" ") for row in rows)}
+
+    def busy_with(self) -> str:
+        return f"whoever made {LOCK}; delete it if no pacman is running" if LOCK.exists() else ""
+
+    def _missing(self, request: Request) -> list[str]:
+        present = self.installed()
+        return [name for name in request.names if name not in present]
+
+    def simulate(self, request: Request) -> dict[str, Arrival]:
+        names = self._missing(request)
+        said = run(*SYNC, "--print", "--print-format=%n %s", "--", *names) if names else ""
+        rows = re.findall(r"(?m)^(\S+) (\d+)$", said)
+        return {name: Arrival(int(size), int(size) * EXPANSION) for name, size in rows}
+
+    def install(self, request: Request, download_only: bool = False) -> None:
+        options = ["--downloadonly"] if download_only else []
+        if names := self._missing(request):
+            run(*SYNC, *options, "--", *names, seconds=LONG_SECONDS)
+
+    def finish(self, record: Record) -> None:
+        self.install(Request(record.installing))
+
+    def needed_by_others(self, names: Collection[str]) -> set[str]:
+        done = attempt("pacman", "--remove", "--print", "--", *names)
+        refused = re.findall(r"removing (\S+) breaks dependency", done.stdout + done.stderr)
+        if done.returncode and not refused:
+            raise HostError(f"Cannot simulate the removal of packages:\n{done.stderr}")
+        return set(refused)
+
+    def remove(self, names: Collection[str], keep_settings: Collection[str]) -> None:
+        """pacman itself keeps an edited file, as .pacsave."""
+        run("pacman", "--remove", "--noconfirm", "--", *names, seconds=LONG_SECONDS)

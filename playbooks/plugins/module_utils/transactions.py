@@ -1,0 +1,132 @@
+"""Package transactions: checked, recorded, and finished if an earlier run was cut short."""
+
+import platform
+import re
+import time
+from typing import Any
+
+from . import apt_sources
+from .apt import Apt
+from .dnf import Dnf
+from .host import HostError, note_reboot_needed
+from .journal import Journal, PackageChange
+from .package_manager import Arrival, PackageManager, Request
+from .pacman import Pacman
+
+MANAGERS = {"debian": Apt, "ubuntu": Apt, "fedora": Dnf, "arch": Pacman}
+LOCK_SECONDS = 60
+KEY_CHECKERS = Request(["ca-certificates", "gpg"])
+PACKAGE_SET = {
+    "names": {"type": "list", "elements": "str", "required": True},
+    "repository": {"type": "dict", "default": {}},
+    "upgrade": {"type": "bool", "default": False},
+}
+
+
+def package_manager() -> PackageManager:
+    release = platform.freedesktop_os_release()
+    for name in (release["ID"], *release.get("ID_LIKE", "").split()):
+        if name in MANAGERS:
+            return MANAGERS[name]()  # type: ignore[abstract]
+    raise HostError(f"Setup knows no package manager for {release['PRETTY_NAME']}.")
+
+
+def wait_for_lock(manager: PackageManager) -> None:
+    deadline = time.monotonic() + LOCK_SECONDS
+    while holder := manager.busy_with():
+        if time.monotonic() > deadline:
+            raise HostError(f"Could not get lock on the package manager: it is held by {holder}.")
+        time.sleep(1)
+
+
+def finish_interrupted(manager: PackageManager, journal: Journal) -> None:
+    if journal.record.installing and not journal.check_mode:
+        manager.finish(journal.record)
+        journal.record.installing, journal.changed = [], True
+        journal.save()
+
+
+def require_usable(manager: PackageManager, journal: Journal) -> None:
+    """Damage that is not setup's own is the owner's to judge."""
+    wait_for_lock(manager)
+    finish_interrupted(manager, journal)
+    if broken := manager.unfinished():
+        raise HostError(f"dpkg was interrupted earlier. Not finished: {', '.join(broken[:10])}.")
+
+
+def prepare(manager: PackageManager, journal: Journal, wanted: dict[str, Any]) -> Request | None:
+    """Make the packages known. None: check mode, which cannot go on without doing so."""
+    if odd := [
+        name for name in wanted["names"] if not re.fullmatch(r"\w[\w.+:=~/*-]*(?<!-)", name)
+    ]:
+        raise HostError(f"{odd[0]!r} is not a package name.")
+    repository, release = wanted["repository"], ""
+    if isinstance(manager, Apt):
+        if journal.check_mode and not apt_sources.indexes():
+            return None
+        apt_sources.refresh_if_stale(journal)
+        if repository.get("key_url"):
+            install(manager, journal, KEY_CHECKERS)
+        if repository:
+            if apt_sources.add_repository(journal, repository, wanted["names"]):
+                return None
+            release = apt_sources.target_release(repository)
+    elif repository:
+        raise HostError("Setup adds repositories only to apt.")
+    return Request(wanted["names"], wanted["upgrade"], release)
+
+
+def arrivals_of(manager: PackageManager, request: Request) -> dict[str, Arrival]:
+    arrivals = manager.simulate(request)
+    if held := sorted(arrivals.keys() & manager.held()):
+        raise HostError(f"You have put these packages on hold: {', '.join(held)}.")
+    return arrivals
+
+
+def install(
+    manager: PackageManager, journal: Journal, request: Request, reboot_marker: str = ""
+) -> None:
+    present = manager.installed()
+    if not request.upgrade and all(name in present for name in request.names):
+        arrivals = {}
+    else:
+        arrivals = arrivals_of(manager, request)
+    journal.changed |= bool(arrivals)
+    if journal.check_mode:
+        return
+    if arrivals:
+        _record(manager, journal, request, list(arrivals))
+        if reboot_marker:
+            note_reboot_needed(reboot_marker)
+        manager.install(request)
+        journal.record.installing = []
+        journal.save()
+    if manager.restore_missing_files({*request.names} - arrivals.keys()):
+        journal.changed = True
+        if reboot_marker:
+            note_reboot_needed(reboot_marker)
+
+
+def _record(manager: PackageManager, journal: Journal, request: Request, names: list[str]) -> None:
+    record, present, leftovers = (
+        journal.record,
+        manager.installed(),
+        manager.with_leftover_settings(),
+    )
+    # Naming a package marks it as wanted for its own sake.
+    asked_for = manager.automatic() & {*request.names} - record.packages.keys()
+    record.made_manual = sorted({*record.made_manual, *asked_for})
+    for name in names:
+        record.packages.setdefault(name, PackageChange(present.get(name), name in leftovers))
+    record.installing, record.installing_from = names, request.release
+    journal.save()
+
+
+def keep_installed(manager: PackageManager, journal: Journal, names: list[str]) -> None:
+    """Out of reach of the owner's next autoremove."""
+    if automatic := manager.automatic() & {*names}:
+        journal.record.made_manual = sorted({*journal.record.made_manual, *automatic})
+        journal.changed = True
+        journal.save()
+        if not journal.check_mode:
+            manager.mark(automatic, automatic=False)

@@ -1,0 +1,185 @@
+"""Compares the journal with the machine, and takes back what is still as setup left it."""
+
+import grp
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .host import THIS_BOOT, HostError, attempt, partial_of, run
+from .journal import ABSENT, Journal, Record, content_of, state_of
+from .package_manager import PackageManager
+from .refresh import REFRESHES
+from .transactions import finish_interrupted, package_manager, wait_for_lock
+
+INSTALLED, LOGS = Path("/opt/gemma3n-setup"), Path("/var/log/gemma3n-setup")
+FOR_THE_KERNEL = "the kernel that setup installed stays, and needs it"
+# While a kernel stays untried, these explain why the old one is the default.
+TRIAL_RECORDS = "boot-trial.*"
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    name: str
+    detail: str
+
+
+@dataclass
+class UndoPlan:
+    steps: list[Item] = field(default_factory=list)
+    stays: list[Item] = field(default_factory=list)
+
+    def names(self, kind: str, staying: bool = False) -> list[str]:
+        return [item.name for item in (self.stays if staying else self.steps) if item.kind == kind]
+
+    @property
+    def keeps_kernel(self) -> bool:
+        return any(name.startswith("linux-image-") for name in self.names("package", staying=True))
+
+
+def plan_undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
+    """Needs no root."""
+    plan, record = UndoPlan(), journal.record
+    if record.packages or record.made_manual:
+        _plan_packages(plan, record, package_manager())
+    _plan_files(plan, record)
+    for user, groups in record.groups.items():
+        joined = (group for group in grp.getgrall() if group.gr_name in groups)
+        plan.steps += [
+            Item("group", f"{user}:{group.gr_name}", f"take {user} out of {group.gr_name}")
+            for group in joined
+            if user in group.gr_mem
+        ]
+    for title, setting in record.settings.items():
+        if setting.serves_kernel and plan.keeps_kernel:
+            plan.stays.append(Item("setting", title, FOR_THE_KERNEL))
+        else:
+            plan.steps.append(Item("setting", title, "put back"))
+    if installed.exists():
+        plan.steps.append(Item("folder", str(installed), "remove, with llama.cpp"))
+    if plan.names("group"):
+        backups = ("/etc/group-", "/etc/gshadow-")
+        plan.stays += [Item("file", name, "gpasswd's own backup") for name in backups]
+    if record.began_late:
+        earlier = "it kept no journal; docs/setup.md lists its files"
+        plan.stays.append(Item("unrecorded", "what an earlier release changed", earlier))
+    if LOGS.exists():
+        plan.stays.append(Item("folder", str(LOGS), "the logs"))
+    return plan
+
+
+def _plan_packages(plan: UndoPlan, record: Record, manager: PackageManager) -> None:
+    present, release = manager.installed(), os.uname().release
+    added = set()
+    for name in sorted(record.packages.keys() & present.keys()):
+        former = record.packages[name].former_version
+        if former is None and name.endswith(release):
+            plan.stays.append(Item("package", name, "part of the running kernel"))
+        elif former is None:
+            added.add(name)
+        elif former != present[name]:
+            plan.stays.append(Item("package", name, f"upgraded from {former}; never downgraded"))
+    needed = added & manager.held()
+    plan.stays += [Item("package", name, "you have put it on hold") for name in sorted(needed)]
+    added -= needed
+    while added and (needed := manager.needed_by_others(added) & added):
+        plan.stays += [Item("package", n, "a package that stays needs it") for n in sorted(needed)]
+        added -= needed
+    plan.steps += [Item("package", name, "remove") for name in sorted(added)]
+    for name in sorted(manager.with_edited_settings(added)):
+        plan.stays.append(Item("settings of", name, "you have edited them"))
+    remarked = ({*record.made_manual} & present.keys()) - manager.automatic() - added
+    plan.steps += [Item("mark", name, "mark as automatic again") for name in sorted(remarked)]
+
+
+def _plan_files(plan: UndoPlan, record: Record) -> None:
+    for name, change in record.files.items():
+        try:
+            state = state_of(content_of(Path(name)))
+        except OSError as error:
+            plan.stays.append(Item("file", name, f"it cannot be read: {error.strerror}"))
+            continue
+        if state == change.former:
+            continue
+        if state not in change.written:
+            plan.stays.append(Item("file", name, "it was changed after setup wrote it"))
+        elif change.serves_kernel and plan.keeps_kernel:
+            plan.stays.append(Item("file", name, FOR_THE_KERNEL))
+        else:
+            action = "remove" if change.former == ABSENT else "restore its former content"
+            plan.steps.append(Item("file", name, action))
+
+
+def undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
+    """Each part looks at the machine first, so an undo that was cut short can be run again."""
+    record = journal.record
+    if record.packages:
+        wait_for_lock(package_manager())
+        # A half-upgraded package has to be finished. One that cannot be may yet be removed.
+        with suppress(HostError):
+            finish_interrupted(package_manager(), journal)
+    plan = plan_undo(journal, installed)
+    for title in plan.names("setting"):
+        done = attempt(*record.settings[title].restore)
+        if done.returncode:
+            plan.steps.remove(Item("setting", title, "put back"))
+            plan.stays.append(Item("setting", title, done.stderr.strip()[-200:] or "it failed"))
+    # Before the files, so that no kernel is left without the setting that guards it.
+    if record.packages or record.made_manual:
+        _undo_packages(plan, record, package_manager())
+    for name in plan.names("file"):
+        journal.restore(Path(name))
+    for membership in plan.names("group"):
+        run("gpasswd", "--delete", *membership.split(":"))
+    _tidy(plan, record)
+    shutil.rmtree(installed, ignore_errors=True)
+    _forget_the_rest(plan, journal)
+    return plan
+
+
+def _undo_packages(plan: UndoPlan, record: Record, manager: PackageManager) -> None:
+    had_settings = [name for name, change in record.packages.items() if change.had_settings]
+    if names := plan.names("package"):
+        manager.remove(names, {*had_settings, *plan.names("settings of", staying=True)})
+    manager.mark(plan.names("mark"), automatic=True)
+
+
+def _tidy(plan: UndoPlan, record: Record) -> None:
+    for name in record.files:
+        partial_of(Path(name)).unlink(missing_ok=True)
+    for folder in sorted(record.folders, reverse=True):
+        with suppress(OSError):  # something else lives there now
+            Path(folder).rmdir()
+    staying = plan.names("file", staying=True)
+    wanted = {n for name, one in record.files.items() if name not in staying for n in one.refresh}
+    for name, refresh in REFRESHES.items():
+        if name in wanted:
+            refresh()
+
+
+def _forget_the_rest(plan: UndoPlan, journal: Journal) -> None:
+    """What stays remains in the journal, for a later undo."""
+    record, folder = journal.record, journal.path.parent
+    files, packages, settings = (
+        plan.names(kind, staying=True) for kind in ("file", "package", "setting")
+    )
+    journal.record = Record(
+        files={name: one for name, one in record.files.items() if name in files},
+        folders=[name for name in record.folders if Path(name).exists()],
+        packages={name: one for name, one in record.packages.items() if name in packages},
+        settings={name: one for name, one in record.settings.items() if name in settings},
+        installing=record.installing,
+        installing_from=record.installing_from,
+        began_late=record.began_late,
+    )
+    kept = {*folder.glob(TRIAL_RECORDS)} if plan.keeps_kernel else set()
+    if journal.record.files or journal.record.packages or journal.record.settings:
+        journal.save()
+        kept |= {journal.path, journal.former_contents}
+    for path in {*folder.glob("*")} - kept:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    if not kept:
+        shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(THIS_BOOT / "reboot-required", ignore_errors=True)

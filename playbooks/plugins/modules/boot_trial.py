@@ -1,0 +1,95 @@
+"""Boots a new kernel once, and makes it the default only after it has come up."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ..module_utils.boot_loaders import LOADERS
+from ..module_utils.entry import run_module
+from ..module_utils.host import HEADER, STATE, HostError, note_reboot_needed, replace_file
+from ..module_utils.journal import Journal, Link
+from ..module_utils.kernel_fitness import initramfs_of, problems_with
+
+DOCUMENTATION = """
+module: boot_trial
+short_description: Verify a kernel, and have the next boot try it
+description:
+  - Keeps the running kernel as the boot loader's default. Without O(kernel), that is all.
+  - Checks the kernel's files, initramfs, signature and out-of-tree modules, and fails on a fault.
+  - Leaves a unit that lifts the default, and removes itself, once that kernel has come up.
+  - Does not reboot.
+author: The gemma3n-setup developers
+options:
+  loader:
+    description: With V(none), the kernel is only checked.
+    type: str
+    required: true
+    choices: [grub, systemd-boot, none]
+  kernel: {description: The release to try., type: str, default: ""}
+"""
+
+EXAMPLES = """
+- name: Try a kernel at the next boot
+  gemma3n.setup.boot_trial:
+    loader: grub
+    kernel: 7.0.0-34-generic
+"""
+
+ARGUMENTS = {
+    "loader": {"type": "str", "required": True, "choices": [*LOADERS, "none"]},
+    "kernel": {"type": "str", "default": ""},
+}
+RECORD, CHECKSUM = STATE / "boot-trial.json", STATE / "boot-trial.sha256"
+UNIT = Path("/etc/systemd/system/gemma3n-setup-boot-trial.service")
+ENABLED = UNIT.parent / "multi-user.target.wants" / UNIT.name
+UNIT_TEXT = """\
+[Unit]
+Description=Make Linux {release} the default, now that it has come up
+ConditionKernelVersion=>={release}
+After=multi-user.target display-manager.service
+
+[Service]
+Type=oneshot
+TimeoutStartSec=30min
+ExecCondition=sh -c '! systemctl --quiet is-failed display-manager.service'
+{commands}"""
+
+
+def work(given: dict[str, Any], journal: Journal) -> None:
+    release = given["kernel"]
+    if not re.fullmatch(r"([0-9][\w.+~-]*)?", release):
+        raise HostError(f"{release!r} is not a kernel release.")
+    loader = LOADERS[given["loader"]](journal) if given["loader"] in LOADERS else None
+    if loader:
+        loader.hold()
+    if not release or journal.check_mode:
+        return
+
+    journal.changed = True
+    commands = [*(loader.release_commands() if loader else ())]
+    commands.append(f"rm -f {RECORD} {CHECKSUM} {ENABLED} {UNIT}")
+    lines = "".join(f"ExecStart={command}\n" for command in commands)
+    unit = HEADER + UNIT_TEXT.format(release=release, commands=lines)
+    journal.write(UNIT, unit.encode(), serves_kernel=True)
+    journal.write(ENABLED, Link(str(UNIT)), serves_kernel=True)
+
+    if problems := problems_with(release):
+        if loader:
+            loader.cancel()
+        record(release, "unfit", problems)
+        raise HostError(f"Linux {release} is not fit to boot: {'; '.join(problems)}.")
+    digest = hashlib.sha256(initramfs_of(release).read_bytes()).hexdigest()
+    replace_file(CHECKSUM, f"{digest}  {initramfs_of(release)}\n".encode(), 0o644)
+    note_reboot_needed("boot_trial")
+    record(release, "next-boot" if loader is None or loader.boot_once(release) else "by-hand", [])
+
+
+def record(release: str, state: str, problems: list[str]) -> None:
+    fields = {"version": 1, "kernel": release, "state": state, "problems": problems}
+    replace_file(RECORD, json.dumps(fields).encode(), 0o644)
+
+
+if __name__ == "__main__":
+    run_module(ARGUMENTS, work)

@@ -1,0 +1,3 @@
+---
+preflight_package_sets: []
+preflight_opt_bytes: 0

@@ -1,0 +1,45 @@
+"""Steps that a run began and never finished. Half applied, a step can look done."""
+
+import hashlib
+
+import msgspec
+
+from gemma3n_setup.checks.facts.evidence import lines_if_any
+from gemma3n_setup.profiles.profile import Profile
+from gemma3n_setup.provision.planner.context import Context
+from gemma3n_setup.provision.planner.kernel_steps import kernel_need
+from gemma3n_setup.provision.planner.plan import Step
+
+VERSION = 1
+# These leave their evidence last, so the planner sees for itself whether they finished.
+ALL_OR_NOTHING = ("runtime", "npu_kernel", "boot_trial", "repair")
+REASON = "an earlier run was cut short"
+
+
+class Begun(msgspec.Struct):
+    version: int
+    profile: str
+    steps: list[Step]
+
+
+def _fingerprint(profile: Profile) -> str:
+    return hashlib.sha256(msgspec.json.encode(profile.without_network())).hexdigest()
+
+
+def record_of(steps: list[Step], profile: Profile) -> str:
+    repeatable = [step for step in steps if step.id not in ALL_OR_NOTHING]
+    return msgspec.json.encode(Begun(VERSION, _fingerprint(profile), repeatable)).decode()
+
+
+def steps_to_repeat(context: Context) -> dict[str, Step]:
+    """Another profile may be there to avoid the step that failed, so it gets the repair alone."""
+    stored = "".join(line.text for line in lines_if_any(context.evidence, "unfinished-steps"))
+    if not stored:
+        return {}
+    begun = msgspec.json.decode(stored, type=Begun)
+    summary = "Finish any package installation or reload that was begun"
+    steps = {"repair": Step(id="repair", role="preflight", summary=summary, reason=REASON)}
+    for step in begun.steps if begun.profile == _fingerprint(context.profile) else ():
+        if step.id != "kernel" or kernel_need(context):
+            steps[step.id] = msgspec.structs.replace(step, reason=REASON)
+    return steps

@@ -1,0 +1,77 @@
+"""Rebooting with consent, and carrying on afterwards from a systemd unit."""
+
+from pathlib import Path
+
+import msgspec
+
+from ansible_collections.gemma3n.setup.plugins.module_utils.host import HEADER, run
+from ansible_collections.gemma3n.setup.plugins.module_utils.journal import Journal, Link
+from gemma3n_setup.common import paths
+from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.files import write_atomically
+from gemma3n_setup.provision.request import Request
+
+VERSION, MOST_REBOOTS = 1, 2
+# Root's alone: a proxy's address may hold a password.
+RECORD = paths.STATE / "resume.json"
+UNIT = Path("/etc/systemd/system/gemma3n-setup-resume.service")
+ENABLED = UNIT.parent / "multi-user.target.wants" / UNIT.name
+UNIT_TEXT = f"""\
+{HEADER}[Unit]
+Description=Carry on with gemma3n-setup after a reboot
+ConditionPathExists={RECORD}
+Wants=network-online.target
+After=network-online.target multi-user.target
+After=gemma3n-setup-boot-trial.service gemma3n-setup-power.service
+
+[Service]
+Type=exec
+User=root
+Environment=LANG=C.UTF-8 PIP_NO_CACHE_DIR=1
+ExecStart={paths.INSTALLED_PYTHON} -I -m gemma3n_setup internal resume
+# The verdict is in the result, and is no failure of the unit.
+SuccessExitStatus=1 3
+# At shutdown, setup lets dpkg finish.
+KillMode=mixed
+TimeoutStopSec=15min
+"""
+
+
+class Resumption(msgspec.Struct):
+    version: int
+    request: Request
+    # How many more the one consent covers.
+    reboots_left: int
+
+
+def arrange(request: Request, reboots_left: int) -> None:
+    """`reboots_left` counts the one that is about to happen."""
+    again = msgspec.structs.replace(
+        request, kernel=msgspec.structs.replace(request.kernel, retry=False)
+    )
+    write_atomically(
+        RECORD, msgspec.json.encode(Resumption(VERSION, again, reboots_left - 1)), 0o600
+    )
+    journal = Journal()
+    journal.write(UNIT, UNIT_TEXT.encode())
+    journal.write(ENABLED, Link(str(UNIT)))
+
+
+def reboot_soon() -> None:
+    """Late enough for the caller to get its exit status."""
+    timer = ("--on-active=3", "--timer-property=AccuracySec=100ms")
+    run("systemd-run", "--quiet", "--collect", *timer, "systemctl", "reboot", seconds=60)
+
+
+def take() -> Resumption:
+    """Everything is removed before the work begins, so not even a crash can make a loop."""
+    stored = RECORD.read_bytes()
+    RECORD.unlink()
+    journal = Journal()
+    for path in (ENABLED, UNIT):
+        journal.write(path, None)
+    run("systemctl", "daemon-reload")
+    try:
+        return msgspec.json.decode(stored, type=Resumption)
+    except msgspec.DecodeError as error:
+        raise Failure(f"{RECORD} was damaged ({error}). Run setup again.") from error
