@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gemma3n_setup.checks.snapshot import Entry, Output
+from gemma3n_setup.profiles.profile import Profile, Tuning
 from tests.machines import ACCEL, LLVMPIPE, RENDER, printed
 
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -113,6 +114,11 @@ def crashing_product(machine, said="Memory access fault by GPU node-1"):
     return machine.command("rocblas-product", Output(-6, "", said))
 
 
+def wants_turbo(machine):
+    machine.snapshot.profile = Profile(tuning=Tuning(npu_power="turbo"))
+    return machine
+
+
 def borrowable(machine):
     return {"gfx1103": "gfx1102", "gfx1150": "gfx1151", "gfx1151": "gfx1100"}[machine.chip.gfx]
 
@@ -126,6 +132,7 @@ fault("npu-in-vm", EVERYTHING, lambda m: in_vm(m.unbound()))
 fault("npu-unsupported", NPU, lambda m: attribute(m.npu, m, "revision", "0x7f"))
 fault("kernel-too-old", NPU, lambda m: m.without_module("6.12.9"))
 fault("kernel-too-old", NPU, lambda m: with_dkms_sources(m.without_module("6.8.0")))
+fault("kernel-boot-failed", NPU, lambda m: m.without_module("6.12.9").on_trial("7.3.4"))
 fault("iommu-disabled", NPU | {"memory"}, lambda m: m.iommu_off())
 fault("iommu-disabled", PYXRT, lambda m: m.open_fails(errno.ENODEV))
 fault("kernel-sva-disabled", PYXRT, lambda m: m.open_fails(errno.EOPNOTSUPP))
@@ -273,6 +280,7 @@ warning(
     {"pytorch"},
     lambda m: m.bundled_kernels("pytorch-kernels", borrowable(m)),
 )
+warning("tuning-not-applied", {"pyxrt", "driver", "memory"}, wants_turbo)
 warning("ollama-igpu-opt-in", {"ollama"}, lambda m: m.ollama("0.30.2"))
 warning("render-group-missing", {"ollama"}, lambda m: m.ollama("0.12.0", groups=""))
 warning(

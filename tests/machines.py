@@ -332,13 +332,14 @@ class Synthetic:
         )
         return self
 
-    def report(self, profile="default"):
+    def report(self, profile=None):
         return report_on(self.diagnosis(profile))
 
-    def plan(self, profile="default", request=None):
+    def plan(self, profile=None, request=None):
         return make_plan([self.diagnosis(profile)], request)
 
-    def diagnosis(self, profile="default"):
+    def diagnosis(self, profile=None):
+        profile = profile or self.snapshot.profile or "default"
         return diagnose(
             self.snapshot, load_profile(profile) if isinstance(profile, str) else profile
         )

@@ -91,7 +91,8 @@ def _cause(label: str, style: str, check: CheckReport) -> Iterator[RenderableTyp
 
 def draw_fix(fix: Fix) -> Iterator[RenderableType]:
     if fix.by_setup and not any(command.startswith("gemma3n-setup") for command in fix.commands):
-        yield plain("Fix: ", "bold") + plain(as_called("gemma3n-setup setup"), "cyan")
+        yield plain("Fix: ", "bold") + plain(as_called("gemma3n-setup doctor --fix"), "cyan")
+        yield plain("Or with all else that is missing: ") + plain(as_called("gemma3n-setup setup"))
         yield plain("Or by hand: ", "bold") + plain(fix.summary)
     else:
         yield plain("Fix: ", "bold") + plain(fix.summary)

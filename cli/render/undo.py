@@ -9,7 +9,8 @@ from ansible_collections.gemma3n.setup.plugins.module_utils.undo import Item, Un
 from gemma3n_setup.cli.terminal import plain
 
 OLD_KERNEL = (
-    "To drop the new kernel too, see Undo in the manual (docs/undo.md), then run undo again."
+    "To drop the new kernel too, boot the old one and run undo again. On Debian, first run:"
+    " sudo apt install --allow-downgrades linux-image-amd64/trixie"
 )
 
 

@@ -19,7 +19,8 @@ def status_of(report, check):
 def test_a_ready_machine_passes_every_check(chip, distribution):
     report = ready(chip, distribution).report()
     assert report.verdict == "ready"
-    assert {c.summary for c in report.checks if c.status != "pass"} == {"not installed"}
+    idle = {c.summary for c in report.checks if c.status != "pass"}
+    assert idle == {"not installed", "nothing to read back"}
 
 
 @pytest.mark.parametrize(

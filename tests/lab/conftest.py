@@ -1,4 +1,4 @@
-"""One machine goes from fresh to ready, once. Other tests work on copies of its disk."""
+"""One machine goes from fresh to ready, killed twice on the way. Other tests copy its disk."""
 
 from types import SimpleNamespace
 
@@ -6,6 +6,8 @@ import pytest
 
 from tests.chips import STRIX_POINT
 from tests.lab.commands import STATE, USERS_PYTHON, ansible
+from tests.lab.footprint import footprint
+from tests.lab.killing import kill_setup
 from tests.lab.machine import Machine
 from tests.lab.profiles import lab_profile
 
@@ -43,6 +45,9 @@ def journey():
         machine.ssh(PLANT)
         # As PipeWire's package does for its own group.
         machine.disk.write("/etc/security/limits.d/25-sound.conf", "@lab - memlock 4194304\n")
+        seen.footprint = footprint(machine)
+        for moment in ("kernel-unpacking", "memlock"):
+            kill_setup(machine, moment, f"--profile {profile}")
         hostile = "ANSIBLE_CONFIG=~/ansible.cfg PYTHONPATH=~"
         seen.first = machine.tool(f"setup --yes --profile {profile}", status=3, prefix=hostile)
         seen.before_reboot = machine.tool("setup", status=3)

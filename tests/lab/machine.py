@@ -31,10 +31,12 @@ ExecStart=/bin/sh -e /lab/state/hardware.sh
 class Machine(Login):
     """Change `chip`, `cmdline` or `has_firewall` and reboot to get another machine on the same disk."""
 
-    def __init__(self, chip, copy_of=None):
+    def __init__(self, chip, copy_of=None, same_boot=False):
+        """With `same_boot`, a copy goes on running the kernel that the original last ran."""
         super().__init__()
         self.chip, self.cmdline = chip, "root=/dev/nvme0n1p2 ro quiet"
         self.has_firewall = False
+        self._next_kernel = copy_of.kernel if same_boot else None
         self.disk = Disk(copy_of.disk.layers if copy_of else [stock_debian()])
         self.state = self.disk.folder / "state"
         self.parts = parts()
@@ -130,7 +132,8 @@ class Machine(Login):
 
     def _power_on(self):
         """Do what the boot loader, the kernel and udev would do with this disk."""
-        chip, release = self.chip, self._newest_kernel()
+        self.kernel, self._next_kernel = self._next_kernel or self._newest_kernel(), None
+        chip, release = self.chip, self.kernel
         iommu = "amd_iommu=off" not in self.cmdline.split()
         firmware = self._loaded_firmware(release) if iommu else None
         shutil.rmtree(self.state, ignore_errors=True)

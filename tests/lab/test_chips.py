@@ -35,7 +35,7 @@ def test_strix_halo_with_the_iommu_off(machine):
 
 
 def test_another_chips_kernel_is_refused_before_sudo(machine):
-    done = machine.ssh(
-        "./gemma3n-setup setup --yes --npu-kernel /lab/parts/kernels/npu1", check=False
-    )
-    assert (done.returncode, "built for npu1" in done.stderr) == (2, True)
+    for command in ("setup --yes", "doctor", "smoke"):
+        kernel = "--npu-kernel /lab/parts/kernels/npu1"
+        done = machine.ssh(f"./gemma3n-setup {command} {kernel}", check=False)
+        assert (done.returncode, "built for npu1" in done.stderr) == (2, True)

@@ -86,6 +86,55 @@ def test_the_printed_remedy_clears_the_fault(machine, cause, breaking, reboot, e
     assert (report["verdict"], report["warnings"]) == ("configured", [])
 
 
+# A fault in someone's own file or service is explained, and not made.
+NOT_OFFERED = (
+    "memlock-too-low",
+    "hsa-override-wrong",
+    "memlock-not-inherited",
+    "ollama-igpu-opt-in",
+)
+OWN_LIMITS_GONE = ("memlock-too-low", "sudo rm /etc/security/limits.d/*", False)
+NO_RUNTIME = ("runtime-missing", "sudo rm -r /opt/gemma3n-setup/runtime", False)
+
+
+@pytest.mark.parametrize(
+    ("cause", "breaking", "reboot"),
+    [
+        pytest.param(*f[:3], id=f[0], marks=[pytest.mark.slow] * (f[0] != "render-group-missing"))
+        for f in (*(f for f in FAULTS if f[0] not in NOT_OFFERED), OWN_LIMITS_GONE, NO_RUNTIME)
+    ],
+)
+def test_fix_clears_the_fault_and_does_nothing_else(machine, cause, breaking, reboot):
+    # Setup would put this back, and it is no fault.
+    machine.ssh("sudo dpkg --purge vulkan-tools" if cause == "render-group-missing" else "true")
+    machine.ssh(breaking)
+    if reboot:
+        machine.reboot()
+    check = next(check for check in examine(machine)["checks"] if check["cause"] == cause)
+    assert check["remedy"]["by_setup"]
+    assert machine.ssh("./gemma3n-setup doctor --fix", check=False).returncode == 2
+
+    report = machine.tool("doctor --quick --fix --yes --reboot now", status=3 if reboot else 0)
+    assert report["fix"]["changed"]
+    report = machine.unattended_result() if reboot else report
+    assert (report["verdict"], report["warnings"]) == ("configured", [])
+    if cause == "render-group-missing":
+        assert [step["id"] for step in machine.tool("plan")["steps"]] == ["vulkan"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cause", "breaking"), [pytest.param(*f[:2], id=f[0]) for f in FAULTS if f[0] in NOT_OFFERED]
+)
+def test_fix_only_explains_a_fault_in_someone_elses_file(machine, cause, breaking):
+    machine.ssh(breaking)
+    before = machine.ssh(STATE).stdout
+    done = machine.ssh("./gemma3n-setup doctor --quick --fix --yes --json", check=False)
+    check = next(check for check in json.loads(done.stdout)["checks"] if check["cause"] == cause)
+    assert (check["remedy"]["by_setup"], bool(check["remedy"]["commands"])) == (False, True)
+    assert machine.ssh(STATE).stdout == before
+
+
 def test_the_file_that_turns_the_iommu_off_is_named_and_mended(machine):
     settings = "/etc/default/grub.d/gaming.cfg"
     machine.disk.write(
@@ -122,7 +171,7 @@ def test_a_saved_snapshot_replays_elsewhere_and_names_nobody(machine, cli, tmp_p
 
     saved = machine.ssh("cat ~/report.json").stdout
     assert [word for word in ("/home/lab", '"lab"', "ryzen", "hunter2") if word in saved] == []
-    assert "Install llama.cpp" in json.loads(saved)["setup"]["changed"]
+    assert "Install the NPU test kernel" in json.loads(saved)["setup"]["changed"]
     (tmp_path / "report.json").write_text(saved)
     replayed = cli("doctor", "--from", tmp_path / "report.json", "--json").json
     assert replayed["warnings"] == live["warnings"] == ["hsa-override-wrong", "ollama-igpu-opt-in"]

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.lab.commands import STATE, ansible
+from tests.lab.profiles import lab_profile
 from tests.machines import Synthetic, ready
 
 pytestmark = pytest.mark.lab
@@ -48,6 +49,7 @@ def test_after_the_reboot_the_doctor_finds_no_fault_and_nothing_changes(journey)
     report = journey.after_reboot["doctor"]
     assert (report["verdict"], report["root_causes"]) == ("configured", [])
     assert report["warnings"] == ["npu-kernel-missing"]
+    assert journey.after_reboot["log"] is None  # no playbook was started
     assert journey.state_after_second_run == journey.state_after_reboot
 
 
@@ -88,7 +90,11 @@ def test_the_machine_is_left_as_the_roles_promise(machine):
 
 @pytest.mark.slow
 def test_every_role_changes_nothing_the_second_time(journey, machine):
-    steps = [step for step in journey.fresh_plan["steps"] if step["id"] != "npu_kernel"]
+    steps = [
+        step
+        for step in journey.fresh_plan["steps"]
+        if step["id"] not in ("npu_kernel", "boot_trial")
+    ]
     tasks = [
         {
             "include_role": {"name": f"gemma3n.setup.{step['role']}"},
@@ -118,8 +124,8 @@ AT_A_TERMINAL = r"""
 import os, pty, sys
 child, terminal = pty.fork()
 if child == 0:
-    os.execve("./gemma3n-setup", ["./gemma3n-setup", "setup"], {**os.environ, "TERM": "xterm"})
-answers, screen = [(b"[y/N]", b"y\n"), (b"password for lab", b"open sesame\n")], b""
+    os.execve("./gemma3n-setup", ["./gemma3n-setup", "setup", *sys.argv[1:]], {**os.environ, "TERM": "xterm"})
+answers, screen = [(b"[y/N]", b"y\n"), (b"password for lab", b"open sesame\n"), (b"twice at most", b"y\n")], b""
 try:
     while chunk := os.read(terminal, 4096):
         screen += chunk
@@ -145,3 +151,16 @@ def test_at_a_terminal_setup_asks_once_and_sudo_asks_once(machine):
     assert screen.index("Why:") < screen.index("[y/N]") < screen.index("password for lab")
     assert (screen.count("password for lab"), "READY: Gemma 3n" in screen) == (1, True)
     assert "open sesame" not in screen
+
+
+@pytest.mark.slow
+def test_at_a_terminal_setup_asks_before_it_reboots(machine):
+    machine.ssh(
+        "echo 'lab:open sesame' | sudo chpasswd; sudo sed -i 's/NOPASSWD: //' /etc/sudoers.d/lab"
+    )
+    arguments = f"--profile {lab_profile(machine, extends='large-model')}"
+    screen = machine.ssh(
+        f"python3 - {arguments}", stdin=AT_A_TERMINAL, check=False, timeout=240
+    ).stdout
+    assert screen.index("password for lab") < screen.index("Reboot now") < screen.index("Rebooting")
+    assert machine.unattended_result()["doctor"]["verdict"] == "ready"

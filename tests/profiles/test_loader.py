@@ -49,6 +49,13 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("[memlock]\nlimit = '8 MiB'\n", "at least 100 MiB"),
         ("[hsa_override]\nversion = '11.0'\n", "hsa_override: version '11.0'"),
         ('[repositories.amd-rocm]\nuri = "http://a\\nTrusted: yes"\n', "not an http"),
+        (
+            "[tuning]\nnpu_power = 'trubo'\n",
+            "tuning: npu_power cannot be 'trubo'. Did you mean turbo",
+        ),
+        ("[tuning]\nplatform_profile = '{{ x }}'\n", "platform_profile cannot be"),
+        ("[tuning]\ngtt = '98'\n", "tuning: '98' is not a size"),
+        ("[tuning]\ngtt = 98\n", "tuning.gtt: Expected `str`"),
         ("extends = 'mine.toml'\n", "extends itself"),
         ("extends = ['default']\n", "extends: give one"),
         ("# all of it lost\n", "sets nothing"),

@@ -43,7 +43,8 @@ def test_a_fresh_machine_gets_the_right_steps(
     steps = cli("plan", "--json", "--from", tmp_path / "snapshot").json["steps"]
     given = {name: value for step in steps for name, value in step["variables"].items()}
 
-    assert [step["id"] for step in steps] == (["kernel", "xdna"] if kernel else []) + COMMON
+    expected = ["kernel", "xdna", *COMMON, "boot_trial"] if kernel else COMMON
+    assert [step["id"] for step in steps] == expected
     assert {step["state"] for step in steps} == {"needed"}
     assert any(step["reboot"] for step in steps) == bool(kernel)
     assert given.get("kernel_packages") == kernel
@@ -141,7 +142,15 @@ def test_a_fault_that_no_role_mends_is_manual():
 @pytest.mark.parametrize(
     ("machine", "why"),
     [
-        (Synthetic().os("fedora", "44", "Fedora Linux 44"), "Fedora Linux 44"),
+        (Synthetic().os("opensuse", "16", "openSUSE Leap 16"), "openSUSE Leap 16"),
+        (Synthetic().os("almalinux", "10", "AlmaLinux", "rhel centos fedora"), "AlmaLinux"),
+        (Synthetic().os("steamos", "3", "SteamOS", "arch"), "SteamOS"),
+        (
+            Synthetic()
+            .os("fedora", "44", "Silverblue")
+            .listing("boot-loader", "/run/ostree-booted"),
+            "image-based",
+        ),
         (Synthetic().os("debian", "12", "Debian 12"), "Setup supports Debian 13"),
         (Synthetic().listing("container", "/.dockerenv"), "container"),
     ],

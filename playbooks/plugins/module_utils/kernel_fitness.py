@@ -8,15 +8,11 @@ from pathlib import Path
 
 from .apt import Apt
 from .host import attempt
-from .refresh import initramfs_listing
+from .refresh import initramfs_listing, initramfs_of
 
 SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
 # The new kernel has its own NPU driver.
 SUPERSEDED = re.compile("amdxdna")
-
-
-def initramfs_of(release: str) -> Path:
-    return Path(f"/boot/initrd.img-{release}")
 
 
 def problems_with(release: str) -> list[str]:

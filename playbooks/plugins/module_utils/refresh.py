@@ -1,5 +1,6 @@
 """What makes a changed file take effect. The journal names these, so the names are a format."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,11 +20,17 @@ def _udev() -> None:
 
 
 def _initramfs() -> None:
-    """Only one that holds ttm reads its options. /boot is setup's to write under apt alone."""
-    for image in Path("/boot").glob("initrd.img-*[!~]"):
-        release = image.name.removeprefix("initrd.img-")
-        if Path("/lib/modules", release).is_dir() and "/ttm.ko" in initramfs_listing(image)[1]:
-            run("update-initramfs", "-u", "-k", release, seconds=LONG_SECONDS)
+    """Only the newest, so that a way back stays as it is, and only if it holds ttm."""
+    releases = [folder.name for folder in Path("/lib/modules").glob("*")]
+    # Debian's name for it. Elsewhere, /boot is not setup's to write.
+    present = [release for release in releases if initramfs_of(release).exists()]
+    newest = max(present, key=lambda name: [*map(int, re.findall(r"\d+", name))], default=None)
+    if newest and "/ttm.ko" in initramfs_listing(initramfs_of(newest))[1]:
+        run("update-initramfs", "-u", "-k", newest, seconds=LONG_SECONDS)
+
+
+def initramfs_of(release: str) -> Path:
+    return Path(f"/boot/initrd.img-{release}")
 
 
 def initramfs_listing(image: Path) -> tuple[int, str]:

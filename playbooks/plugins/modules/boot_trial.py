@@ -10,7 +10,8 @@ from ..module_utils.boot_loaders import LOADERS
 from ..module_utils.entry import run_module
 from ..module_utils.host import HEADER, STATE, HostError, note_reboot_needed, replace_file
 from ..module_utils.journal import Journal, Link
-from ..module_utils.kernel_fitness import initramfs_of, problems_with
+from ..module_utils.kernel_fitness import problems_with
+from ..module_utils.refresh import initramfs_of
 
 DOCUMENTATION = """
 module: boot_trial

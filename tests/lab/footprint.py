@@ -1,0 +1,28 @@
+"""What undo promises to restore, and whether it did."""
+
+from pathlib import PurePosixPath
+
+FOOTPRINT = r"""
+sudo find /etc /opt /usr/local -printf 'path %p %y %m %U:%G %l\n'
+sudo find /etc -type f -exec sha256sum {} + | awk '{ print "path", $2, $1 }'
+dpkg-query -W -f 'package ${Package} ${Version} ${db:Status-Abbrev}\n'
+apt-mark showauto | sed 's/.*/package & automatic/'
+echo groups lab $(id -nG lab)
+"""
+
+
+def footprint(machine):
+    return set(machine.ssh(FOOTPRINT).stdout.splitlines())
+
+
+def assert_undo_restores(machine, before):
+    """Returns undo's document."""
+    undone = machine.tool("undo --yes")
+    staying = {(item["kind"], item["name"]) for item in undone["stays"]}
+    files = [name for kind, name in staying if kind == "file"]
+    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
+    listed = staying | {("path", name) for name in (*files, *folders)}
+    differences = sorted(footprint(machine) ^ before)
+    assert [line for line in differences if tuple(line.split()[:2]) not in listed] == []
+    assert machine.ssh("sudo dpkg --audit; sudo apt-get -qq check").stdout == ""
+    return undone

@@ -1,0 +1,42 @@
+"""SIGKILL for every process of a setup, dpkg included, at a chosen moment."""
+
+import shlex
+
+# A moment inside each step, in their order, as a test that root can make.
+MOMENTS = {
+    "environment": "ls /opt/gemma3n-setup/env/lib/*/site-packages/ansible",
+    "preflight": "ls /etc/apt/sources.list.d/gemma3n-setup-amd-rocm.sources",
+    "runtime": "ls /opt/gemma3n-setup/runtime/.*.partial/*/*.conda",
+    "kernel-unpacking": "ls /usr/lib/modules/7.*/kernel/drivers",
+    "kernel-initramfs": "ls /boot/initrd.img-7.*.new",
+    "xdna": "ls /usr/lib/firmware/amdgpu/*.dpkg-new",
+    "xrt": "ls /var/lib/dpkg/info/libxrt2*.list",
+    "vulkan": "ls /var/lib/dpkg/info/libvulkan1*.list",
+    "rocm": "ls /etc/ld.so.conf.d/zz-gemma3n-setup-rocm.conf",
+    "memlock": "ls /etc/systemd/user.conf.d/99-gemma3n-setup.conf",
+    "access": "getent group render | grep lab",
+    "tuning": "ls /etc/modprobe.d/ttm.conf",
+    "npu_kernel": "ls /var/tmp/gemma3n-npu-*",
+    "hsa_override": "grep gemma3n-setup /etc/environment",
+    "boot_trial": "ls /etc/systemd/system/gemma3n-setup-boot-trial.service",
+}
+# A service of its own, since its cgroup holds even the children that start a new session.
+KILL = """
+sudo systemd-run --quiet --unit=victim --uid=lab --same-dir -E PIP_CERT=$PIP_CERT -E SSL_CERT_FILE=$PIP_CERT \
+    ./gemma3n-setup setup --yes {arguments}
+pid=$(systemctl show --value --property=MainPID victim)
+sudo sh -c {watch} sh $pid || {{ sudo journalctl --no-pager --unit=victim; exit 1; }}
+while systemctl --quiet is-active victim; do sleep 0.1; done
+[ $(systemctl show --value --property=Result victim) = signal ]
+sudo systemctl reset-failed victim
+"""
+WATCH = """
+until ({moment}) >/dev/null 2>&1; do kill -0 $1 || exit 1; sleep 0.05; done
+systemctl kill --signal=KILL victim || true
+"""
+
+
+def kill_setup(machine, moment, arguments):
+    """Fails if setup ends before that moment."""
+    watch = shlex.quote(WATCH.format(moment=MOMENTS[moment]))
+    machine.ssh(KILL.format(arguments=arguments, watch=watch))

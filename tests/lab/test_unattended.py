@@ -1,0 +1,86 @@
+"""One command, behind a proxy, with a restart in the middle."""
+
+import subprocess
+import time
+
+import pytest
+
+from tests.chips import STRIX_POINT
+from tests.lab.disk import scratch_disk
+from tests.lab.login import free_port
+from tests.lab.machine import Machine
+from tests.lab.profiles import lab_profile
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+LOGIN = "script -qec 'bash --login -ic true' /dev/null"
+
+
+def at_each_boot(machine, command):
+    unit = f"[Unit]\nBefore=ssh.service\n[Service]\nType=oneshot\nExecStart={command}\n[Install]\nWantedBy=multi-user.target\n"
+    machine.disk.write("/etc/systemd/system/meddler.service", unit)
+    machine.ssh("sudo systemctl enable meddler")
+
+
+@pytest.fixture
+def proxy():
+    with scratch_disk() as disk:
+        disk.execute("apt-get update; apt-get install -y tinyproxy-bin")
+        port = free_port()
+        settings = f'Listen 127.0.0.1\nPort {port}\nBasicAuth me hunter2\nLogFile "/srv/log"\nLogLevel Connect\n'
+        disk.write("/srv/proxy.conf", settings)
+        command = [
+            *disk.command_prefix(),
+            "--kill-signal=SIGKILL",
+            "tinyproxy",
+            "-dc",
+            "/srv/proxy.conf",
+        ]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as server:
+            try:
+                yield f"http://me:hunter2@127.0.0.1:{port}", (disk.root / "srv/log").read_text
+            finally:
+                server.terminate()
+
+
+def test_a_proxy_holds_across_sudo_and_the_restart(proxy):
+    address, log = proxy
+    with Machine(STRIX_POINT) as machine:
+        machine.has_firewall = True
+        machine.reboot()
+        assert (
+            "Network is unreachable" in machine.ssh("sudo apt-get update 2>&1", check=False).stdout
+        )
+        # The only download after the restart is the one that this forces.
+        at_each_boot(
+            machine, "sh -c 'dpkg --purge vulkan-tools; rm /var/cache/apt/archives/vulkan-tools*'"
+        )
+        command = f"setup --yes --reboot now --profile {lab_profile(machine)}"
+        assert machine.tool(command, status=3, prefix=f"https_proxy={address}")["rebooting"]
+        earlier = log()
+
+        ending = machine.unattended_result()
+        assert (ending["outcome"], ending["doctor"]["verdict"]) == ("done", "configured")
+        fetched = [line for line in log().removeprefix(earlier).splitlines() if ".deb HTTP" in line]
+        assert (len(fetched), "vulkan-tools" in fetched[0]) == (1, True)
+        assert "conda" not in log().removeprefix(earlier)
+        places = "/etc /opt/gemma3n-setup/tool /var/lib/gemma3n-setup /run/gemma3n-setup"
+        assert machine.ssh(f"sudo grep -rlI hunter2 {places}", check=False).stdout == ""
+        assert machine.ssh("find /etc/systemd -name 'gemma3n-setup-*'").stdout == ""
+        assert "carried on after the reboot: configured" in machine.ssh(LOGIN).stdout
+        assert "gemma3n-setup" not in machine.ssh(LOGIN).stdout
+
+
+def test_one_consent_covers_two_reboots_and_no_more(machine):
+    machine.ssh("sudo install -m 666 /dev/null /srv/boots")
+    at_each_boot(
+        machine,
+        "sh -c 'echo >>/srv/boots; echo options ttm pages_limit=1048576 | sed -i -e 2d -e \"1r /dev/stdin\" /etc/modprobe.d/ttm.conf'",
+    )
+    profile = lab_profile(machine, extends="large-model")
+    machine.tool(f"setup --yes --reboot now --profile {profile}", status=3)
+    ending = machine.unattended_result()
+    assert [(step["id"], step["state"]) for step in ending["plan"]["steps"]] == [
+        ("tuning", "pending-reboot")
+    ]
+    time.sleep(5)  # longer than a reboot is put off
+    assert machine.ssh("wc -l </srv/boots").stdout == "2\n"
