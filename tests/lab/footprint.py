@@ -2,9 +2,10 @@
 
 from pathlib import PurePosixPath
 
+# Each copy of a lab machine gives sshd another port.
 FOOTPRINT = r"""
 sudo find /etc /opt /usr/local -printf 'path %p %y %m %U:%G %l\n'
-sudo find /etc -type f -exec sha256sum {} + | awk '{ print "path", $2, $1 }'
+sudo find /etc -type f ! -name port.conf -exec sha256sum {} + | awk '{ print "path", $2, $1 }'
 dpkg-query -W -f 'package ${Package} ${Version} ${db:Status-Abbrev}\n'
 apt-mark showauto | sed 's/.*/package & automatic/'
 echo groups lab $(id -nG lab)
@@ -23,6 +24,7 @@ def assert_undo_restores(machine, before):
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
     listed = staying | {("path", name) for name in (*files, *folders)}
     differences = sorted(footprint(machine) ^ before)
-    assert [line for line in differences if tuple(line.split()[:2]) not in listed] == []
+    unlisted = [line for line in differences if tuple(line.split()[:2]) not in listed]
+    assert not unlisted, "\n".join(unlisted)
     assert machine.ssh("sudo dpkg --audit; sudo apt-get -qq check").stdout == ""
     return undone

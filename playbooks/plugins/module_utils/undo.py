@@ -15,7 +15,7 @@ from .transactions import finish_interrupted, package_manager, wait_for_lock
 
 INSTALLED, LOGS = Path("/opt/gemma3n-setup"), Path("/var/log/gemma3n-setup")
 FOR_THE_KERNEL = "the kernel that setup installed stays, and needs it"
-# While a kernel stays untried, these explain why the old one is the default.
+# While a kernel that failed its trial stays, these explain why the old one is the default.
 TRIAL_RECORDS = "boot-trial.*"
 
 
@@ -174,7 +174,8 @@ def _forget_the_rest(plan: UndoPlan, journal: Journal) -> None:
         installing_from=record.installing_from,
         began_late=record.began_late,
     )
-    kept = {*folder.glob(TRIAL_RECORDS)} if plan.keeps_kernel else set()
+    was_cancelled = (THIS_BOOT / "reboot-required/boot_trial").exists()
+    kept = {*folder.glob(TRIAL_RECORDS)} if plan.keeps_kernel and not was_cancelled else set()
     if journal.record.files or journal.record.packages or journal.record.settings:
         journal.save()
         kept |= {journal.path, journal.former_contents}
