@@ -34,7 +34,7 @@ def test_settings_hold_across_a_boot_and_undo_takes_them_back(machine):
 
 
 def test_the_power_profile_goes_through_the_daemon_where_there_is_one(machine):
-    machine.ssh("sudo apt-get install -y power-profiles-daemon python3-gi")
+    machine.ssh("sudo apt-get install -y power-profiles-daemon polkitd python3-gi")
     profile = lab_profile(machine, more="[tuning]\nplatform_profile = 'power-saver'")
     assert tuning(machine.tool(f"setup --yes --profile {profile}")["doctor"])["status"] == "pass"
     assert machine.ssh("find /etc/systemd -name 'gemma3n-setup-power*'").stdout == ""

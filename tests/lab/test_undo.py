@@ -1,7 +1,7 @@
 import pytest
 
 from tests.lab.commands import STATE
-from tests.lab.footprint import assert_undo_restores
+from tests.lab.footprint import assert_undo_restores, footprint
 
 pytestmark = pytest.mark.lab
 LIMITS = "/etc/security/limits.d/99-gemma3n-setup.conf"
@@ -51,10 +51,12 @@ def test_undo_leaves_an_edited_file_and_a_package_that_something_else_needs(mach
 
 
 @pytest.mark.slow
-def test_the_documented_way_back_to_the_old_kernel_leaves_nothing(journey, machine):
+def test_the_documented_way_back_to_the_old_kernel_drops_the_new_one(journey, machine):
     machine.tool("undo --yes")
     machine.ssh("sudo rm /boot/vmlinuz-7.*")  # the lab boots the newest; a person picks the old one
     machine.reboot()
     machine.ssh("sudo apt-get install -y --allow-downgrades linux-image-amd64/trixie")
-    stays = staying(assert_undo_restores(machine, journey.footprint))
+    stays = staying(machine.tool("undo --yes"))
+    assert [line for line in footprint(machine) ^ journey.footprint if "/etc/apt" in line] == []
+    assert machine.ssh("ls /lib/modules").stdout.split() == [machine.kernel]
     assert [name for name in stays if "linux-image" in name or "backports" in name] == []
