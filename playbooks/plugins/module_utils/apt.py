@@ -33,7 +33,7 @@ class Apt(PackageManager):
     cache = Path("/var/cache/apt/archives")
 
     def _table(self) -> list[list[str]]:
-        fields = "${binary:Package} ${db:Status-Want} ${db:Status-Status} ${Version}\\n"
+        fields = "${binary:Package} ${db:Status-Status} ${Version}\\n"
         return [row.split(" ") for row in run("dpkg-query", "-W", "-f", fields).splitlines()]
 
     def _exact(self, names: Collection[str]) -> list[str]:
@@ -41,16 +41,16 @@ class Apt(PackageManager):
         return [row[0] for row in self._table() if _short(row[0]) in names]
 
     def installed(self) -> dict[str, str]:
-        return {_short(row[0]): row[3] for row in self._table() if row[2] not in GONE}
+        return {_short(row[0]): row[2] for row in self._table() if row[1] not in GONE}
 
     def held(self) -> set[str]:
-        return {_short(row[0]) for row in self._table() if row[1] == "hold"}
+        return set(run("apt-mark", "showhold").split())
 
     def with_leftover_settings(self) -> set[str]:
-        return {_short(row[0]) for row in self._table() if row[2] == "config-files"}
+        return {_short(row[0]) for row in self._table() if row[1] == "config-files"}
 
     def unfinished(self) -> list[str]:
-        names = [_short(row[0]) for row in self._table() if row[2] not in ("installed", *GONE)]
+        names = [_short(row[0]) for row in self._table() if row[1] not in ("installed", *GONE)]
         was_cut_short = any(Path("/var/lib/dpkg/updates").glob("[0-9]*"))
         return names or (["dpkg's own records"] if was_cut_short else [])
 
