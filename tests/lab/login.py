@@ -96,7 +96,7 @@ class Login:
         log = self.ssh("sudo journalctl --no-pager -u 'gemma3n-setup-*' | tail -n 60").stdout
         raise TimeoutError(f"no result within {seconds} s:\n{log}")
 
-    def reboot(self, seconds=180):
+    def reboot(self, seconds=60):
         before = self.boot_id()
         self.ssh("sudo systemctl reboot", check=False)
         self.wait_for_boot(seconds, after=before)

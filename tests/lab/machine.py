@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from tests.chips import GTT_BYTES, IGPU_LOCATION_ID
+from tests.lab.cgroups import Cgroup
 from tests.lab.disk import HERE, Disk, apt_cache, stock_debian
 from tests.lab.host import LAB_DIR
 from tests.lab.login import Login, equip
@@ -40,6 +41,7 @@ class Machine(Login):
         self.disk = Disk(copy_of.disk.layers if copy_of else [stock_debian()])
         self.state = self.disk.folder / "state"
         self.parts = parts()
+        self._cgroup = Cgroup(f"gemma3n-lab-{self.disk.folder.name}")
         self._container = self._supervisor = None
         self.disk.write(
             "/etc/ssh/sshd_config.d/port.conf", f"ListenAddress 127.0.0.1:{self.port}\n"
@@ -58,6 +60,7 @@ class Machine(Login):
 
     def __exit__(self, *_):
         self.stop()
+        self._cgroup.remove()
         self.disk.remove()
 
     def start(self):
@@ -95,6 +98,7 @@ class Machine(Login):
         shaders.mkdir(exist_ok=True)
         shaders.chmod(0o777)
         command = [
+            *self._cgroup.command_prefix(),
             *("unshare", "--mount", "systemd-nspawn", "--boot", "--register=no", "--keep-unit"),
             *("--console=passive", "--link-journal=no", f"--directory={self.disk.root}"),
             *(f"--bind-ro={self.state}/sys/{tree}:/sys/{tree}" for tree in TREES),
