@@ -36,21 +36,24 @@ def add_smoke(
     snapshot: Snapshot, profile: Profile, user: users.User, kernel: Path | None, announce: Announce
 ) -> None:
     """Run the smoke inference where nothing is known to stop it, and record the result."""
+    if obstacle := what_stops_smoke(snapshot, profile):
+        snapshot.why_no_smoke = obstacle
+        return
+    try:
+        if users.needs_login(user) or user.pw_uid != os.geteuid():
+            snapshot.smoke = smoke_as(user, profile, kernel)
+        else:
+            snapshot.smoke = smoke_here(snapshot.evidence, find_server(profile), kernel, announce)
+    except (Failure, OSError) as error:  # a full /tmp, say, is no reason to lose the report
+        snapshot.why_no_smoke = f"not run: {error}"
+
+
+def what_stops_smoke(snapshot: Snapshot, profile: Profile) -> str:
     findings = diagnose(snapshot, profile).findings
     if findings["smoke"].blocked_by:
-        snapshot.why_no_smoke = "not run, since a fault stops it"
-    elif findings["runtime"].status != "pass":
-        snapshot.why_no_smoke = f"not run: {findings['runtime'].outcome.summary}"
-    else:
-        try:
-            if users.needs_login(user) or user.pw_uid != os.geteuid():
-                snapshot.smoke = smoke_as(user, profile, kernel)
-            else:
-                snapshot.smoke = smoke_here(
-                    snapshot.evidence, find_server(profile), kernel, announce
-                )
-        except (Failure, OSError) as error:  # a full /tmp, say, is no reason to lose the report
-            snapshot.why_no_smoke = f"not run: {error}"
+        return "not run, since a fault stops it"
+    runtime_check = findings["runtime"]
+    return "" if runtime_check.status == "pass" else f"not run: {runtime_check.outcome.summary}"
 
 
 def add_second_opinions(snapshot: Snapshot, profile: Profile, user: users.User) -> None:

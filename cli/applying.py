@@ -4,9 +4,10 @@ import sys
 
 from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.cli import terminal
-from gemma3n_setup.cli.ending import REBOOT_QUESTION, Ending, end_setup
+from gemma3n_setup.cli.ending import REBOOT_QUESTION, end_setup
 from gemma3n_setup.cli.render.plan import draw_plan
 from gemma3n_setup.inference.npu.kernel import Kernel
+from gemma3n_setup.provision.outcome import Ending
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.reboot_choice import Reboot
 from gemma3n_setup.provision.request import Request

@@ -12,7 +12,6 @@ from rich.console import Console
 from gemma3n_setup.cli import terminal
 from gemma3n_setup.cli.ending import (
     REBOOT_QUESTION,
-    Ending,
     conclude,
     document_of,
     draw_ending,
@@ -26,6 +25,7 @@ from gemma3n_setup.provision.ansible_run import Event
 from gemma3n_setup.provision.converge import converge
 from gemma3n_setup.provision.host_errors import as_failures
 from gemma3n_setup.provision.lock import lock_out_others
+from gemma3n_setup.provision.outcome import Ending
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.reboot_choice import Reboot
 from gemma3n_setup.provision.request import Request

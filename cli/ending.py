@@ -1,13 +1,10 @@
 """How setup ends, whether or not it had anything to do."""
 
-from typing import Literal
-
 import msgspec
 from rich.console import Group, RenderableType
 
 from gemma3n_setup.checks.diagnosis import diagnose
-from gemma3n_setup.checks.history import TaskFailure
-from gemma3n_setup.checks.report import Report, report_on
+from gemma3n_setup.checks.report import report_on
 from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.cli import doctor, terminal
 from gemma3n_setup.cli.render.plan import draw_plan
@@ -15,27 +12,10 @@ from gemma3n_setup.cli.render.report import draw_report
 from gemma3n_setup.cli.terminal import as_called, plain
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import Exit
-from gemma3n_setup.provision.planner.plan import Plan
+from gemma3n_setup.provision.outcome import Ending
 from gemma3n_setup.provision.request import FixRequest, Request
 
 REBOOT_QUESTION = "Reboot now, and let setup carry on by itself? It reboots twice at most."
-
-
-class Ending(msgspec.Struct, kw_only=True):
-    """The document that setup --json prints."""
-
-    schema: int = 1
-    outcome: Literal["done", "waiting", "failed", "refused"] = "done"
-    changed: list[str] = []
-    # What is left to do.
-    plan: Plan | None = None
-    failure: TaskFailure | None = None
-    log: str | None = None
-    doctor: Report | None = None
-    # Setup is about to reboot, and will carry on by itself.
-    rebooting: bool = False
-    # This is that later run.
-    resumed: bool = False
 
 
 def end_setup(ending: Ending, request: Request, unchanged: Snapshot | None = None) -> Exit:
@@ -50,12 +30,7 @@ def conclude(
 ) -> Exit:
     """Fill in the outcome and, if all is done or `with_doctor`, the doctor's report."""
     fix = request.fix or FixRequest([])
-    if ending.plan and ending.plan.refusal:
-        ending.outcome = "refused"
-    elif ending.failure:
-        ending.outcome = "failed"
-    elif ending.plan and ending.plan.steps:
-        ending.outcome = "waiting"
+    ending.settle()
     status = Exit.WAITING if ending.outcome == "waiting" else Exit.FAILED
     if ending.outcome == "done" or with_doctor:
         snapshot = snapshot or doctor.snapshot_for(None, request.user)

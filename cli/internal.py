@@ -1,13 +1,17 @@
 """Commands that setup runs as root, from its own copy. They are no public interface."""
 
+import json
+import os
 import sys
 from pathlib import Path
 
 import typer
 
 from gemma3n_setup.cli import as_root
+from gemma3n_setup.common import paths
 from gemma3n_setup.inference import runtime
 from gemma3n_setup.provision import npu_kernel
+from gemma3n_setup.provision.lock import HELD
 
 app = typer.Typer()
 app.command("converge")(as_root.first_run)
@@ -17,6 +21,7 @@ app.command("resume")(as_root.after_reboot)
 @app.command()
 def install_runtime() -> None:
     """Standard input may name a mirror of the channel."""
+    _take_network_settings()
     if not (runtime.system_prefix() / runtime.SERVER).exists():
         runtime.install(runtime.system_prefix(), sys.stdin.readline().strip())
         print("changed")
@@ -26,8 +31,15 @@ def install_runtime() -> None:
 def install_npu_kernel(
     architecture: str, folder: str = "", wheels: str = "", retry: bool = False
 ) -> None:
+    _take_network_settings()
     if folder:
         changed = npu_kernel.install_given(Path(folder), architecture)
     else:
         changed = npu_kernel.build_and_install(architecture, wheels, retry)
     print("changed" if changed else "")
+
+
+def _take_network_settings() -> None:
+    """Those that a controller has handed over. A local run has its own, and holds the lock."""
+    if paths.NETWORK.exists() and HELD not in os.environ:
+        os.environ.update(json.loads(paths.NETWORK.read_bytes()))

@@ -11,7 +11,7 @@ from gemma3n_setup import __version__
 from gemma3n_setup.common.errors import plain_errors
 
 # Each is a function in the module of the same name.
-COMMANDS = ("setup", "plan", "undo", "doctor", "explain", "supported", "smoke")
+COMMANDS = ("setup", "plan", "undo", "doctor", "fleet", "explain", "supported", "smoke")
 
 
 def _print_version(asked: bool) -> None:

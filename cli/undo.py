@@ -1,6 +1,5 @@
 """gemma3n-setup undo"""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import msgspec
@@ -32,6 +31,4 @@ def undo(
         if status:
             raise typer.Exit(status)
         plan = msgspec.json.decode(printed, type=UndoPlan)
-    outcome = "done" if is_done else "planned" if plan.steps else "nothing"
-    document = {"schema": 1, "outcome": outcome} | asdict(plan)
-    terminal.show(document, as_json, lambda: draw_undo(plan, is_done))
+    terminal.show(plan.document(is_done), as_json, lambda: draw_undo(plan, is_done))

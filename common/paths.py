@@ -8,6 +8,7 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 
 INSTALLED = Path("/opt/gemma3n-setup")
 INSTALLED_PYTHON = INSTALLED / "env/bin/python"
+TOOL_DIGEST = INSTALLED / "tool/digest"
 RUNTIMES = INSTALLED / "runtime"
 NPU_KERNEL = INSTALLED / "npu-kernel"
 
@@ -22,6 +23,8 @@ ENROLMENT_PASSWORD = STATE / "enrolment-password"
 LOGS = Path("/var/log/gemma3n-setup")
 # Roles leave their name here. /run is emptied at boot, so no clock has to be trusted.
 REBOOT_MARKERS = Path("/run/gemma3n-setup/reboot-required")
+# A controller's proxy and certificate settings, for the length of its run.
+NETWORK = Path("/run/gemma3n-setup/network.json")
 LOCK = Path("/run/gemma3n-setup/lock")
 
 

@@ -57,6 +57,8 @@ class Distribution(Record, frozen=True):
     # The distribution's own ROCm, in place of AMD's.
     rocm: PackageSet | None = None
     rocm_prefix: str = ""
+    # What brings Python's venv module, where Python comes without it.
+    venv: list[str] = []
     # Where setup leaves /boot alone, how its owner rebuilds the initramfs.
     rebuild_initramfs: str = ""
     # Derivatives that bring a kernel of their own, and those that setup cannot change at all.

@@ -26,6 +26,13 @@ def load_profile(name: str) -> Profile:
     return profile_from(_read(path, ()) | {"name": path.stem}, str(path))
 
 
+def profile_extending(table: Table, source: str) -> Profile:
+    """A table from an inventory, which may extend a profile as a file does."""
+    own = {key: value for key, value in table.items() if key != "extends"}
+    base = _read(_locate(str(table["extends"]), Path()), ()) if "extends" in table else {}
+    return profile_from(_merge(base, own), source)
+
+
 def profile_from(table: Table, source: str) -> Profile:
     _refuse_unknown_keys(table, Profile, source, "")
     try:

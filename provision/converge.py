@@ -1,4 +1,4 @@
-"""Root's half of setup: applies the site playbook to this machine, and says how that went."""
+"""Root's half of setup: applies the playbook to this machine, and says how that went."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import write_atomically
 from gemma3n_setup.provision import lock
-from gemma3n_setup.provision.ansible_run import Event, run_playbook
+from gemma3n_setup.provision.ansible_run import Event, Launch, run_playbook
 from gemma3n_setup.provision.failures import explain_failure
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.request import Request
@@ -37,7 +37,7 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
             result.plan = event.plan
         elif event.kind == "changed":
             result.changed.append(event.task)
-        elif event.kind == "failed" and result.failure is None:
+        elif event.kind in ("failed", "unreachable") and result.failure is None:
             result.failure = explain_failure(event.task, event.message)
         show(event)
 
@@ -47,10 +47,12 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
         "gemma3n_npu_kernel": msgspec.to_builtins(request.kernel),
         "gemma3n_only": request.fix.steps if request.fix else [],
     }
-    local = ["--inventory=localhost,", "--connection=local", "--extra-vars=ansible_become=false"]
+    local = ["--inventory=localhost,", "--connection=local"]
     try:
-        arguments = [*local, "gemma3n.setup.site"]
-        status = run_playbook(arguments, variables, result.log, listen, [lock.DESCRIPTOR])
+        arguments = [*local, "gemma3n.setup.local"]
+        status = run_playbook(
+            arguments, variables, result.log, listen, Launch(locks=[lock.DESCRIPTOR])
+        )
         if status != 0 and result.failure is None:
             ending = result.log.read_text(errors="replace")[-600:]
             result.failure = explain_failure("Start Ansible", ending)

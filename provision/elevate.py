@@ -1,19 +1,17 @@
 """The user's half of becoming root: one sudo call, with the tool and the request on its input."""
 
-import io
 import os
 import shutil
 import subprocess
-import zipfile
 from collections.abc import Mapping
 
 import msgspec
 
-from gemma3n_setup.common.archive import LOADER, add_package
+from gemma3n_setup.common.archive import LOADER
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.paths import SYSTEM_PYTHON
 from gemma3n_setup.inference.npu.kernel import Kernel
-from gemma3n_setup.provision import root_copy, root_undo
+from gemma3n_setup.provision import root_copy, root_undo, tool_archive
 from gemma3n_setup.provision.request import Request
 
 
@@ -45,20 +43,10 @@ def _as_root(
         command = [sudo, "--", *command]
     # No deadline: sudo waits for a person, and each call that root makes has its own.
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, cwd="/") as root:
-        payload: bytes | None = _pack(files)
+        payload: bytes | None = tool_archive.pack(files)
         while True:
             try:
                 printed = root.communicate(payload)[0]
                 return root.returncode, printed
             except KeyboardInterrupt:  # root's half hears it too, and stops at a safe point
                 payload = None
-
-
-def _pack(files: Mapping[str, bytes]) -> bytes:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for package in root_copy.PACKAGES:
-            add_package(archive, package)
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()

@@ -8,6 +8,8 @@ from gemma3n_setup.common.errors import Failure
 
 # Any number would do. A fixed one outlives exec, and can be handed to Ansible.
 DESCRIPTOR = 200
+# Tells the collection's modules, which would otherwise take the lock themselves.
+HELD = "GEMMA3N_LOCK_HELD"
 
 
 def lock_out_others() -> None:

@@ -44,14 +44,14 @@ class Result:
 
 @pytest.fixture(scope="session")
 def cli():
-    def run(*arguments, stdin="", **variables):
+    def run(*arguments, stdin="", seconds=300, **variables):
         done = subprocess.run(
             [*own_command(), *map(str, arguments)],
             input=stdin,
             capture_output=True,
             text=True,
             env={**os.environ, "COLUMNS": "200", **variables},
-            timeout=300,
+            timeout=seconds,
             check=False,
         )
         return Result(done)

@@ -128,6 +128,7 @@ def machine_sources(uid: int) -> dict[str, Source]:
         "etc-environment": Files(
             ["/etc/environment"], r"^# \w+ gemma3n-setup.*|^[^#]*HSA_OVERRIDE_GFX_VERSION\w*=\S*"
         ),
+        "tool-digest": Files([str(paths.TOOL_DIGEST)]),
         "system-runtime": Listing([f"{paths.RUNTIMES}/*/bin/llama-server"]),
         "npu-kernel": Listing([f"{paths.NPU_KERNEL}/*"]),
         "npu-kernel-record": Files([str(paths.NPU_KERNEL_RECORD)]),

@@ -44,5 +44,9 @@ def history(evidence: Evidence) -> History | None:
     return msgspec.json.decode(stored, type=History) if stored else None
 
 
+def tool_digest(evidence: Evidence) -> str:
+    return "".join(line.text for line in lines_if_any(evidence, "tool-digest"))
+
+
 def roles_awaiting_reboot(evidence: Evidence) -> set[str]:
     return {path.rpartition("/")[2] for path in listed(evidence, "reboot-markers")}

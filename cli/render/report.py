@@ -89,7 +89,7 @@ def _cause(label: str, style: str, check: CheckReport) -> Iterator[RenderableTyp
     yield from draw_fix(check.remedy)
 
 
-def draw_fix(fix: Fix) -> Iterator[RenderableType]:
+def draw_fix(fix: Fix, with_confirmation: bool = True) -> Iterator[RenderableType]:
     if fix.by_setup and not any(command.startswith("gemma3n-setup") for command in fix.commands):
         yield plain("Fix: ", "bold") + plain(as_called("gemma3n-setup doctor --fix"), "cyan")
         yield plain("Or with all else that is missing: ") + plain(as_called("gemma3n-setup setup"))
@@ -99,5 +99,5 @@ def draw_fix(fix: Fix) -> Iterator[RenderableType]:
     yield from (unwrapped(f"    {as_called(command)}", "cyan") for command in fix.commands)
     if fix.then:
         yield plain(AFTERWARDS[fix.then])
-    if fix.commands or fix.then:
+    if with_confirmation and (fix.commands or fix.then):
         yield plain("To confirm: ", "bold") + plain(as_called(fix.confirm))

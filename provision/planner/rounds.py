@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from gemma3n_setup.checks.diagnosis import Diagnosis
+from gemma3n_setup.checks.facts import boot
 from gemma3n_setup.profiles.knowledge import runtime_lock
 from gemma3n_setup.profiles.profile import AppliedProfile
 from gemma3n_setup.provision.planner.plan import KernelRequest, Plan
@@ -26,6 +27,8 @@ class Round(msgspec.Struct):
     applied: list[str]
     profile_record: str
     begun_record: str
+    # Unattended. An encrypted disk would wait at the console for its passphrase.
+    may_reboot: bool
     problem: str | None
 
 
@@ -52,6 +55,7 @@ def next_round(
         applied=[*applied, *(step.id for step in fresh)],
         profile_record=msgspec.json.encode(record).decode(),
         begun_record=record_of(fresh, profile),
+        may_reboot=plan.can_reboot and not boot.is_encrypted(diagnoses[0].subject.evidence),
         problem=problem,
     )
 

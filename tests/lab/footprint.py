@@ -19,6 +19,11 @@ def footprint(machine):
 def assert_undo_restores(machine, before):
     """Returns undo's document."""
     undone = machine.tool("undo --yes")
+    assert_restored(machine, before, undone)
+    return undone
+
+
+def assert_restored(machine, before, undone):
     staying = {(item["kind"], item["name"]) for item in undone["stays"]}
     files = [name for kind, name in staying if kind == "file"]
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
@@ -27,4 +32,3 @@ def assert_undo_restores(machine, before):
     unlisted = [line for line in differences if tuple(line.split()[:2]) not in listed]
     assert not unlisted, "\n".join(unlisted)
     assert machine.ssh("sudo dpkg --audit; sudo apt-get -qq check").stdout == ""
-    return undone

@@ -39,13 +39,15 @@ def equip(disk):
 
 class Login:
     def __init__(self):
-        self.port = free_port()
+        self.port, self.sudo_password = free_port(), None
 
     def ssh(self, script, *, check=True, timeout=900, stdin=""):
         """Run a script in a new login, inside the user's clone."""
         options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
         # Only the user's own environment names these certificates, so setup has to carry them.
         prelude = f"export SSL_CERT_FILE={CA_BUNDLE} PIP_CERT={CA_BUNDLE}; cd {CLONE}\n"
+        if self.sudo_password:  # sudo remembers it for this shell
+            prelude += f"echo {shlex.quote(self.sudo_password)} | sudo -Sv -p ''\n"
         done = subprocess.run(
             [
                 *("ssh", "-q", "-F", "none", "-i", ssh_key(), "-p", str(self.port)),

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gemma3n_setup.common.itself import PACKAGES
-from gemma3n_setup.provision.ansible_run import run_playbook
+from gemma3n_setup.provision.ansible_run import Launch, run_playbook
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def play(tmp_path, monkeypatch):
         playbook.write_text(
             json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}])
         )
-        return run_playbook([str(playbook)], variables, tmp_path / "log", listen)
+        return run_playbook([str(playbook)], variables, tmp_path / "log", listen, Launch())
 
     return run
 

@@ -4,7 +4,8 @@
     profile: "{{ gemma3n_profile | default(omit) }}"
     users: "{{ gemma3n_users | default(omit) }}"
     npu_kernel: "{{ gemma3n_npu_kernel | default(omit) }}"
-    only: "{{ gemma3n_only | default(omit) }}"
+    only: "{{ gemma3n_only | default(__gemma3n_only) | default(omit) }}"
+    skip: "{{ ansible_skip_tags }}"
     applied: "{{ __gemma3n_round.applied | default([]) }}"
   register: __gemma3n_round
 

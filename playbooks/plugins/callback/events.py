@@ -39,24 +39,37 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             raise SystemExit("Stopped between two tasks, as asked.")
 
     def v2_runner_on_ok(self, result: Any) -> None:
+        found, host = result.result, result.host.name
         self._send_plan(result)
+        if hosts := found.get("ansible_stats", {}).get("data", {}).get("gemma3n_hosts"):
+            self._send(kind="hosts", hosts=hosts)
+        if "undo" in found:
+            self._send(kind="undo", host=host, undo=found["undo"])
         if result.is_changed():
-            self._send(kind="changed", task=result.task.name)
+            self._send(kind="changed", host=host, task=result.task.name)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self._send_plan(result)
-        parts = [result.result, *result.result.get("results", [])]
-        said = (str(part.get(key) or "") for part in parts for key in ("stdout", "msg", "stderr"))
-        self._send(kind="failed", task=result.task.name, message="\n".join(filter(None, said)))
+        self._send_trouble("failed", result)
 
-    v2_runner_on_unreachable = v2_runner_on_failed
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self._send_trouble("unreachable", result)
+
+    def _send_trouble(self, kind: str, result: Any) -> None:
+        parts = [result.result, *result.result.get("results", [])]
+        keys = ("stdout", "module_stderr", "msg", "stderr")
+        message = "\n".join(str(part[key]) for part in parts for key in keys if part.get(key))
+        self._send(kind=kind, host=result.host.name, task=result.task.name, message=message)
 
     def _send_plan(self, result: Any) -> None:
         if "plan" in result.result:
-            self._send(kind="plan", plan=result.result["plan"])
+            fields = {key: result.result.get(key) for key in ("plan", "snapshot", "has_work")}
+            self._send(kind="plan", host=result.host.name, **fields)
 
     def _send(self, **event: Any) -> None:
+        unsent = json.dumps(event).encode() + b"\n"
         try:
-            os.write(self._pipe, json.dumps(event).encode() + b"\n")
+            while unsent:
+                unsent = unsent[os.write(self._pipe, unsent) :]
         except BrokenPipeError:  # setup was killed
             self._stop.touch()

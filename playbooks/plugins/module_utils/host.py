@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+# Of the collection, which needs the same one of the Python package.
+VERSION = "0.1.0"
 STATE = Path("/var/lib/gemma3n-setup")
 # Emptied at boot, so no clock has to be trusted.
 THIS_BOOT = Path("/run/gemma3n-setup")

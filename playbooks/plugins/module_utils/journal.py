@@ -83,6 +83,8 @@ class Journal:
         self.path, self.check_mode = folder / "journal.json", check_mode
         self.former_contents = folder / "former"
         self.changed = False
+        # In the form of Ansible's --diff.
+        self.differences: list[dict[str, str]] = []
         self.record = self._load()
 
     def _load(self) -> Record:
@@ -108,6 +110,10 @@ class Journal:
             make_folder(self.path.parent)
             replace_file(self.path, json.dumps(asdict(self.record), indent=1).encode(), 0o644)
 
+    def note_change(self, what: str) -> None:
+        self.changed = True
+        self.differences.append({"prepared": what})
+
     def note_setting(self, title: str, *restore: str, serves_kernel: bool = False) -> None:
         """The first note holds the value from before setup, so a later one is dropped."""
         self.record.settings.setdefault(title, SettingChange(list(restore), serves_kernel))
@@ -128,6 +134,8 @@ class Journal:
         if current == content:
             return False
         self.changed = True
+        headers = dict.fromkeys(("before_header", "after_header"), str(path))
+        self.differences.append(headers | {"before": _shown(current), "after": _shown(content)})
         if self.check_mode:
             return True
         change = self.record.files.get(str(path))
@@ -164,6 +172,14 @@ class Journal:
         elif change.former != ABSENT:
             content = (self.former_contents / change.former).read_bytes()
         _put(path, content, change.mode, (change.owner[0], change.owner[1]))
+
+
+def _shown(content: Content) -> str:
+    if isinstance(content, Link):
+        return f"a link to {content.target}\n"
+    return (
+        "binary data\n" if b"\0" in (content or b"") else (content or b"").decode(errors="replace")
+    )
 
 
 def _put(path: Path, content: Content, mode: int, owner: tuple[int, int] = (-1, -1)) -> None:

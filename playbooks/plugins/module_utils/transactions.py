@@ -91,7 +91,8 @@ def install(
         arrivals = {}
     else:
         arrivals = arrivals_of(manager, request)
-    journal.changed |= bool(arrivals)
+    if arrivals:
+        journal.note_change(f"install or upgrade: {' '.join(arrivals)}")
     if journal.check_mode:
         return
     if arrivals:

@@ -4,7 +4,7 @@ import grp
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from .host import THIS_BOOT, HostError, attempt, partial_of, run
@@ -33,6 +33,10 @@ class UndoPlan:
 
     def names(self, kind: str, staying: bool = False) -> list[str]:
         return [item.name for item in (self.stays if staying else self.steps) if item.kind == kind]
+
+    def document(self, is_done: bool) -> dict[str, object]:
+        outcome = "done" if is_done else "planned" if self.steps else "nothing"
+        return {"schema": 1, "outcome": outcome} | asdict(self)
 
     @property
     def keeps_kernel(self) -> bool:

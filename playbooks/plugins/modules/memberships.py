@@ -40,7 +40,7 @@ def work(given: dict[str, Any], journal: Journal) -> None:
         for group in (group.gr_name for group in groups if group.gr_gid not in present):
             joined = journal.record.groups.get(user.pw_name, [])
             journal.record.groups[user.pw_name] = sorted({*joined, group})
-            journal.changed = True
+            journal.note_change(f"add {user.pw_name} to {group}")
             journal.save()
             if not journal.check_mode:
                 run("gpasswd", "--add", user.pw_name, group)

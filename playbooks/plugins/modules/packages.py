@@ -45,7 +45,7 @@ def work(given: dict[str, Any], journal: Journal) -> None:
     if request := transactions.prepare(manager, journal, given):
         transactions.install(manager, journal, request, given["reboot_marker"])
     else:
-        journal.changed = True
+        journal.note_change(f"install: {' '.join(given['names'])}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ short_description: Examine a Ryzen AI machine and plan its set-up
 description:
   - Sends the collector to the host, which needs only Python 3.11 or newer, and plans on the
     controller, which needs the gemma3n-setup Python package. Changes nothing.
-  - Fails on a machine that setup does not support.
+  - Without O(report), fails on a machine that setup does not support.
 author: The gemma3n-setup developers
 options:
   profile:
@@ -25,6 +25,15 @@ options:
     description: Plan only these steps, and those that go with them. The default is all.
     type: list
     elements: str
+  skip:
+    description: Leave out these steps.
+    type: list
+    elements: str
+  report:
+    description: Also return the doctor's findings. V(full) runs the smoke inference first.
+    type: str
+    choices: [none, quick, full]
+    default: none
   applied:
     description: Steps that this run has already applied. It fails if one is still needed.
     type: list
@@ -43,6 +52,22 @@ plan:
   description: The document that C(gemma3n-setup plan --json) prints.
   returned: when the host could be examined
   type: dict
+verdict:
+  description: V(ready), V(configured) or V(not-ready), for the user who fares worst.
+  returned: with O(report)
+  type: str
+root_causes:
+  description: Their ids.
+  returned: with O(report)
+  type: list
+snapshot:
+  description: The evidence as JSON text, which C(gemma3n-setup doctor --from) reads.
+  returned: with O(report)
+  type: str
+may_reboot:
+  description: Whether a reboot is due, and needs nobody at the console.
+  returned: success
+  type: bool
 roles:
   description: The roles to run now.
   returned: success

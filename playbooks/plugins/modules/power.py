@@ -48,7 +48,7 @@ def change(
     """`setter` takes the value as its last word."""
     if not wanted or (former := read()) == wanted:
         return
-    journal.changed = True
+    journal.note_change(f"{title}: from {former} to {wanted}")
     if not journal.check_mode:
         journal.note_setting(title, *setter, former)
         run(*setter, wanted)

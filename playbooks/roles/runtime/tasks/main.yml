@@ -1,4 +1,8 @@
 ---
+- name: Install gemma3n-setup, which does this role's work
+  when: runtime_python == '/opt/gemma3n-setup/env/bin/python' and __gemma3n_round is not defined
+  gemma3n.setup.tool:
+
 - name: Install llama.cpp
   when: runtime_llama_cpp
   ansible.builtin.command:

@@ -1,0 +1,76 @@
+"""The options of gemma3n-setup fleet. Those for reaching hosts are ansible-playbook's own."""
+
+import getpass
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from gemma3n_setup.cli import terminal
+from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.provision.fleet.access import Access
+
+
+def _reaching(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Reaching the hosts, as in ansible-playbook", **settings)
+
+
+Inventory = Annotated[
+    list[str] | None, _reaching("--inventory", "-i", help="A file, folder, script or host list.")
+]
+Limit = Annotated[str | None, _reaching("--limit", "-l", help="Only the hosts of this pattern.")]
+Forks = Annotated[int | None, _reaching("--forks", "-f", min=1, help="Hosts at a time.")]
+Become = Annotated[bool, _reaching("--become", "-b", help="Let doctor and plan use sudo too.")]
+AskBecome = Annotated[bool, _reaching("--ask-become-pass", "-K", help="Ask for sudo's password.")]
+AskSsh = Annotated[bool, _reaching("--ask-pass", "-k", help="Ask for the SSH password.")]
+AskVault = Annotated[
+    bool, _reaching("--ask-vault-pass", "-J", help="Ask for the vault's password.")
+]
+BecomeFile = Annotated[Path | None, _reaching("--become-password-file", metavar="FILE")]
+VaultFiles = Annotated[list[str] | None, _reaching("--vault-password-file", metavar="FILE")]
+VaultIds = Annotated[list[str] | None, _reaching("--vault-id", metavar="LABEL@SOURCE")]
+ExtraVars = Annotated[list[str] | None, _reaching("--extra-vars", "-e", metavar="VARIABLES")]
+HostTimeout = Annotated[
+    int | None,
+    _reaching(
+        "--host-timeout",
+        min=1,
+        metavar="SECONDS",
+        help="For examining one host. Default: 120, or 600 with the smoke inference.",
+    ),
+]
+PROMPTS = {
+    "--connection-password-file={}": "SSH password",
+    "--become-password-file={}": "sudo password",
+    "--vault-password-file={}": "Vault password",
+}
+
+
+def access_from(values: dict[str, Any], asks: tuple[bool, bool, bool]) -> Access:
+    """`values` is by option name. `asks` is for SSH, sudo and the vault."""
+    prompts = {
+        option: text for (option, text), ask in zip(PROMPTS.items(), asks, strict=True) if ask
+    }
+    arguments = []
+    for option, given in values.items():
+        for value in given if isinstance(given, list) else [given] if given is not None else []:
+            if option == "vault-id" and (found := re.fullmatch(r"(?:(.*)@)?prompt", value)):
+                label = found[1] or "default"
+                prompts[f"--vault-id={label}@{{}}"] = f"Vault password ({label})"
+            else:
+                arguments.append(f"--{option}={value}")
+    return Access(arguments, {option: _ask(text) for option, text in prompts.items()})
+
+
+def _ask(what: str) -> str:
+    """Here, since Ansible runs without a terminal, and may run twice. A pipe may answer too."""
+    try:
+        is_typed = terminal.is_interactive()
+        answer = getpass.getpass(f"{what}: ") if is_typed else sys.stdin.readline().rstrip("\r\n")
+    except EOFError:
+        answer = ""
+    if not answer:
+        raise BadInput(f"{what}: none was given.")
+    return answer

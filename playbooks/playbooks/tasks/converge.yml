@@ -1,0 +1,10 @@
+---
+- name: Run the tool role
+  ansible.builtin.include_role:
+    name: gemma3n.setup.tool
+  vars:
+    tool_packages: "{{ __gemma3n_examined.tool_packages }}"
+    tool_profile: "{{ gemma3n_profile | default((__gemma3n_examined.profile_record | from_json).profile) }}"
+
+- name: Plan and apply until nothing is left
+  ansible.builtin.include_tasks: round.yml

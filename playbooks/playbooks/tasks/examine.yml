@@ -1,0 +1,11 @@
+---
+- name: Examine the machine
+  gemma3n.setup.plan:
+    profile: "{{ gemma3n_profile | default(omit) }}"
+    users: "{{ gemma3n_users | default(omit) }}"
+    npu_kernel: "{{ gemma3n_npu_kernel | default(omit) }}"
+    only: "{{ gemma3n_only | default(__gemma3n_only) | default(omit) }}"
+    skip: "{{ ansible_skip_tags }}"
+    report: "{{ __gemma3n_report }}"
+  timeout: "{{ gemma3n_timeout | default(120 if __gemma3n_report == 'quick' else 600) }}"
+  register: __gemma3n_examined

@@ -1,0 +1,21 @@
+---
+- name: Take back what setup changed
+  hosts: all
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Name the hosts
+      ansible.builtin.import_tasks: tasks/announce.yml
+
+    # A hung host is found by the short deadline, and never meets the long one.
+    - name: Compare the journal with the machine
+      gemma3n.setup.undo:
+      check_mode: true
+      changed_when: ansible_check_mode and __gemma3n_undo.undo.steps | default([]) | length > 0
+      timeout: "{{ gemma3n_timeout | default(120) }}"
+      register: __gemma3n_undo
+
+    - name: Undo
+      when: not ansible_check_mode and __gemma3n_undo.undo.steps | length > 0
+      gemma3n.setup.undo:
+      timeout: 3600

@@ -1,0 +1,3 @@
+---
+tool_packages: []
+tool_profile: default

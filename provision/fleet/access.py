@@ -1,0 +1,40 @@
+"""How to reach an inventory's hosts, as ansible-playbook's own arguments."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Access:
+    arguments: list[str]
+    # By the option that is to read each, with {} for the file.
+    passwords: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def arguments_in(self, folder: Path) -> Iterator[list[str]]:
+        """A password goes through a named pipe, so it is on no disk and no command line."""
+        pipes = {option: folder / f"password-{n}" for n, option in enumerate(self.passwords)}
+        writers = []
+        for option, pipe in pipes.items():
+            os.mkfifo(pipe, 0o600)
+            writers.append(threading.Thread(target=_feed, args=(pipe, self.passwords[option])))
+            writers[-1].start()
+        try:
+            yield [
+                *self.arguments,
+                *(option.replace("{}", str(pipe)) for option, pipe in pipes.items()),
+            ]
+        finally:
+            for pipe, writer in zip(pipes.values(), writers, strict=True):
+                reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)  # frees one that nobody read
+                writer.join(10)
+                os.close(reader)
+
+
+def _feed(pipe: Path, password: str) -> None:
+    with suppress(BrokenPipeError):
+        pipe.write_bytes(os.fsencode(password))

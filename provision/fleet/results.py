@@ -1,0 +1,106 @@
+"""What a playbook's events say about each host."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from gemma3n_setup.checks.diagnosis import diagnose, profile_for
+from gemma3n_setup.checks.history import TaskFailure
+from gemma3n_setup.checks.report import Report, report_on
+from gemma3n_setup.checks.secrets import without_secrets
+from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.provision.ansible_run import Event
+from gemma3n_setup.provision.failures import explain_failure
+from gemma3n_setup.provision.outcome import Ending
+from gemma3n_setup.provision.planner.plan import Plan
+from gemma3n_setup.provision.planner.planner import make_plan
+
+NOT_REACHED = "the run ended before this host's turn"
+
+
+@dataclass
+class HostResult:
+    snapshot: Snapshot
+    plan: Plan
+    report: Report
+
+    @staticmethod
+    def of(snapshot: Snapshot, plan: Plan | None = None) -> "HostResult":
+        diagnosis = diagnose(snapshot, profile_for(snapshot, None))
+        return HostResult(snapshot, plan or make_plan([diagnosis]), report_on(diagnosis))
+
+
+@dataclass
+class Results:
+    examined: dict[str, HostResult] = field(default_factory=dict)
+    undone: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unreachable: dict[str, str] = field(default_factory=dict)
+    changed: dict[str, list[str]] = field(default_factory=dict)
+    failures: dict[str, TaskFailure] = field(default_factory=dict)
+    # Those with work, and of them those whose work was begun and then examined again.
+    due: set[str] = field(default_factory=set)
+    begun: set[str] = field(default_factory=set)
+    finished: set[str] = field(default_factory=set)
+    expected: list[str] = field(default_factory=list)
+    interrupted: bool = False
+
+    def add(self, event: Event) -> None:
+        host = event.host
+        if event.kind == "hosts":
+            self.expected = event.hosts
+        elif event.kind == "unreachable":
+            self.unreachable.setdefault(host, _one_line(event.message))
+        elif event.kind == "failed":
+            self._add_failure(event)
+        elif event.kind == "changed":
+            self.changed.setdefault(host, []).append(event.task)
+        elif event.kind == "undo":
+            self.undone[host] = event.undo
+        elif event.kind == "plan" and event.plan and event.snapshot:
+            (self.finished if host in self.examined else self.due if event.has_work else set()).add(
+                host
+            )
+            snapshot = msgspec.json.decode(event.snapshot, type=Snapshot)
+            self.examined[host] = HostResult.of(snapshot, _shareable(event.plan))
+        elif event.kind == "plan" and event.plan and host in self.examined:
+            self.begun.add(host)
+            self.examined[host].plan = _shareable(event.plan)
+
+    def _add_failure(self, event: Event) -> None:
+        if event.host not in self.examined:
+            self.undone.pop(event.host, None)
+            self.unreachable.setdefault(event.host, _one_line(event.message))
+        elif event.host not in self.finished and not self.examined[event.host].plan.refusal:
+            self.failures.setdefault(event.host, explain_failure(event.task, event.message))
+
+    def close(self) -> None:
+        heard_from = {*self.examined, *self.undone, *self.unreachable}
+        self.unreachable |= {name: NOT_REACHED for name in self.expected if name not in heard_from}
+
+    @property
+    def untouched(self) -> list[str]:
+        """Hosts with work that the rollout did not get to."""
+        return sorted(self.due - {*self.begun, *self.changed, *self.failures, *self.unreachable})
+
+    def ending(self, name: str) -> Ending:
+        host = self.examined[name]
+        ending = Ending(
+            changed=self.changed.get(name, []), plan=host.plan, failure=self.failures.get(name)
+        )
+        ending.settle()
+        if ending.outcome == "done" and name in self.due - self.finished:
+            ending.outcome = "waiting"
+        # A report from before a change that was cut short would mislead.
+        if name in self.finished or not ending.changed:
+            ending.doctor = host.report
+        return ending
+
+
+def _shareable(plan: Plan) -> Plan:
+    """A mirror's address may hold a password."""
+    return msgspec.json.decode(without_secrets(msgspec.json.encode(plan).decode()), type=Plan)
+
+
+def _one_line(message: str) -> str:
+    return " ".join(without_secrets(message).split())[-500:] or "it gave no reason"

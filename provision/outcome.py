@@ -1,0 +1,33 @@
+"""How a setup ended on one machine. Its JSON is a public contract."""
+
+from typing import Literal
+
+import msgspec
+
+from gemma3n_setup.checks.history import TaskFailure
+from gemma3n_setup.checks.report import Report
+from gemma3n_setup.provision.planner.plan import Plan
+
+
+class Ending(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    outcome: Literal["done", "waiting", "failed", "refused"] = "done"
+    changed: list[str] = []
+    # What is left to do.
+    plan: Plan | None = None
+    failure: TaskFailure | None = None
+    log: str | None = None
+    doctor: Report | None = None
+    # Setup is about to reboot, and will carry on by itself.
+    rebooting: bool = False
+    # This is that later run.
+    resumed: bool = False
+
+    def settle(self) -> None:
+        """Derive the outcome from the rest."""
+        if self.plan and self.plan.refusal:
+            self.outcome = "refused"
+        elif self.failure:
+            self.outcome = "failed"
+        elif self.plan and self.plan.steps:
+            self.outcome = "waiting"
