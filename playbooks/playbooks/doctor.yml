@@ -1,8 +1,6 @@
 ---
 - name: Examine Ryzen AI machines
   hosts: all
-  # Only root can look into another user's session.
-  become: "{{ gemma3n_become | default(gemma3n_users is defined) }}"
   gather_facts: false
   vars:
     __gemma3n_report: "{{ 'quick' if gemma3n_quick | default(false) | bool else 'full' }}"
@@ -12,3 +10,5 @@
 
     - name: Examine
       ansible.builtin.import_tasks: tasks/examine.yml
+      # Only root can look into another user's session.
+      become: "{{ gemma3n_become | default(gemma3n_users is defined) }}"

@@ -57,15 +57,21 @@ class Results:
             self.changed.setdefault(host, []).append(event.task)
         elif event.kind == "undo":
             self.undone[host] = event.undo
-        elif event.kind == "plan" and event.plan and event.snapshot:
-            (self.finished if host in self.examined else self.due if event.has_work else set()).add(
-                host
-            )
-            snapshot = msgspec.json.decode(event.snapshot, type=Snapshot)
-            self.examined[host] = HostResult.of(snapshot, _shareable(event.plan))
-        elif event.kind == "plan" and event.plan and host in self.examined:
-            self.begun.add(host)
-            self.examined[host].plan = _shareable(event.plan)
+        elif event.plan:
+            self._add_plan(event, _shareable(event.plan))
+
+    def _add_plan(self, event: Event, plan: Plan) -> None:
+        """A host is examined before its turn and after it. The rounds between send a plan alone."""
+        if event.snapshot is None:
+            self.begun.add(event.host)
+            self.examined[event.host].plan = plan
+            return
+        if event.host in self.examined:
+            self.finished.add(event.host)
+        elif event.has_work:
+            self.due.add(event.host)
+        snapshot = msgspec.json.decode(event.snapshot, type=Snapshot)
+        self.examined[event.host] = HostResult.of(snapshot, plan)
 
     def _add_failure(self, event: Event) -> None:
         if event.host not in self.examined:

@@ -272,3 +272,19 @@ def test_roles_work_alone_in_someone_elses_playbook(fleet, playbook, tmp_path):
         "* - memlock 1048576"
         in machine.ssh("cat /etc/security/limits.d/99-gemma3n-setup.conf").stdout
     )
+
+
+@pytest.mark.slow
+def test_users_are_set_by_host_and_the_one_who_fares_worst_is_reported(fleet):
+    for name in ("shared", "own"):
+        fleet.add(name, "sudo useradd --create-home guest")
+    variables = {"shared": {"gemma3n_users": ["lab", "guest"]}}
+    examined = fleet.run("doctor --quick", status=1, variables=variables)
+    assert (groups(examined), examined["hosts"]["shared"]["user"]) == (
+        {"render-group-missing": ["shared"]},
+        "guest",
+    )
+    assert outcomes(fleet.run("setup --yes", variables=variables)) == {
+        "shared": ("done", True),
+        "own": ("done", False),
+    }

@@ -113,9 +113,8 @@ def test_a_second_run_is_refused_even_while_a_killed_ones_ansible_lingers(incomp
     machine = incomplete
     machine.ssh(HOLD_THE_LOCK.format(900))
     machine.ssh(
-        """./gemma3n-setup setup --yes >/dev/null 2>&1 &
-        until sudo grep -qs 'Check the machine' $(sudo ls -t /var/log/gemma3n-setup/ | sed 's,^,/var/log/gemma3n-setup/,;q') &&
-            pgrep -f 'playbook --extra-[v]ars'; do sleep 0.2; done
+        """sudo rm -r /var/log/gemma3n-setup; ./gemma3n-setup setup --yes >/dev/null 2>&1 &
+        until sudo grep -rqs 'Check the machine, and' /var/log/gemma3n-setup; do sleep 0.2; done; sleep 1
         sudo pkill -KILL -f 'internal c[o]nverge'"""
     )
     for command in ("setup", "undo"):
