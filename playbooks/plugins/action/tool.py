@@ -5,4 +5,4 @@ from ..plugin_utils.controller import ControllerAction
 
 class ActionModule(ControllerAction):
     FUNCTION = "push_tool"
-    ARGUMENTS = {"profile": {"type": "raw"}}
+    ARGUMENTS = {"profile": {"type": "raw"}, "install": {"type": "bool", "default": True}}

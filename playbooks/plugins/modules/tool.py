@@ -14,6 +14,10 @@ options:
   profile:
     description: As for M(gemma3n.setup.plan). Only its network settings are used.
     type: raw
+  install:
+    description: With V(false), only the network settings are handed over.
+    type: bool
+    default: true
 """
 
 EXAMPLES = """

@@ -1,4 +1,10 @@
 ---
+- name: Hand over the network settings
+  when: tool_packages | length > 0
+  gemma3n.setup.tool:
+    profile: "{{ tool_profile }}"
+    install: false
+
 - name: Install {{ tool_packages | join(', ') }}
   when: tool_packages | length > 0
   gemma3n.setup.packages:
