@@ -1,5 +1,6 @@
 """Reads a built-in profile or a user's file, following `extends`."""
 
+import re
 import tomllib
 import typing
 from pathlib import Path
@@ -38,8 +39,10 @@ def profile_from(table: Table, source: str) -> Profile:
     try:
         return msgspec.convert(table, Profile)
     except msgspec.ValidationError as error:
-        problem, _, key = str(error).partition(" - at `$.")
-        raise BadInput(f"{source}: {key.rstrip('`') or 'profile'}: {problem}.") from error
+        problem, _, place = str(error).partition(" - at `$.")
+        joint = "." if re.match(r"\w+: ", problem) else ": "
+        located = joint.join(filter(None, (place.rstrip("`"), problem)))
+        raise BadInput(f"{source}: {located}.") from error
 
 
 def _locate(name: str, folder: Path) -> Path:

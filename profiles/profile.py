@@ -17,6 +17,14 @@ POWER_PROFILES = ("power-saver", "balanced", "performance")
 GFX_VERSION = re.compile(r"[0-9]{1,2}\.[0-9]{1,3}\.[0-9]{1,3}")
 
 
+def _size(key: str, text: str) -> float:
+    """An error here begins with its key. The loader adds the table's name and the file's."""
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
 class KernelChoice(Record, frozen=True):
     upgrade: bool = True
     require_trial: bool = True
@@ -32,15 +40,15 @@ class OverrideChoice(Record, frozen=True):
 
     def __post_init__(self) -> None:
         if self.version != "auto" and not GFX_VERSION.fullmatch(self.version):
-            raise ValueError(f'version {self.version!r} is neither "auto" nor like "11.0.0"')
+            raise ValueError(f'version: {self.version!r} is neither "auto" nor like "11.0.0"')
 
 
 class MemlockChoice(Record, frozen=True):
     limit: str = "unlimited"
 
     def __post_init__(self) -> None:
-        if parse_size(self.limit) < MEMLOCK_FLOOR:
-            raise ValueError(f"the NPU needs a limit of at least {format_size(MEMLOCK_FLOOR)}")
+        if _size("limit", self.limit) < MEMLOCK_FLOOR:
+            raise ValueError(f"limit: the NPU needs at least {format_size(MEMLOCK_FLOOR)}")
 
 
 class NpuKernelChoice(Record, frozen=True):
@@ -53,8 +61,9 @@ class Budgets(Record, frozen=True):
     vram: str = ""
 
     def __post_init__(self) -> None:
-        for budget in filter(None, (self.system_memory, self.vram)):
-            parse_size(budget)
+        for key in ("system_memory", "vram"):
+            if budget := getattr(self, key):
+                _size(key, budget)
 
 
 class Tuning(Record, frozen=True):
@@ -63,12 +72,12 @@ class Tuning(Record, frozen=True):
     platform_profile: str = ""
 
     def __post_init__(self) -> None:
-        if self.gtt not in ("", "auto") and parse_size(self.gtt) < SMALLEST_GTT:
+        if self.gtt not in ("", "auto") and _size("gtt", self.gtt) < SMALLEST_GTT:
             raise ValueError(f"gtt: the desktop needs at least {format_size(SMALLEST_GTT)}")
         for key, choices in (("npu_power", NPU_MODES), ("platform_profile", POWER_PROFILES)):
             if (value := getattr(self, key)) not in ("", *choices):
                 raise ValueError(
-                    f"{key} cannot be {value!r}. Did you mean {nearest(value, choices)}?"
+                    f"{key}: it cannot be {value!r}. Did you mean {nearest(value, choices)}?"
                     f" Choose from {', '.join(choices)}"
                 )
 
@@ -79,11 +88,11 @@ class Mirror(Record, frozen=True):
     fingerprint: str = ""
 
     def __post_init__(self) -> None:
-        for address in filter(None, (self.uri, self.key_url)):
-            if not re.fullmatch(r"(https?|file):[!-~]+", address):
-                raise ValueError(f"{address!r} is not an http, https or file address")
+        for key, address in (("uri", self.uri), ("key_url", self.key_url)):
+            if address and not re.fullmatch(r"(https?|file):[!-~]+", address):
+                raise ValueError(f"{key}: {address!r} is not an http, https or file address")
         if not re.fullmatch(r"([0-9A-Fa-f]{40})?", self.fingerprint.replace(" ", "")):
-            raise ValueError("a fingerprint has 40 hexadecimal digits")
+            raise ValueError("fingerprint: it has 40 hexadecimal digits")
 
 
 class Profile(Record, frozen=True):
@@ -108,7 +117,7 @@ class Profile(Record, frozen=True):
         if unknown := sorted(self.repositories.keys() - repositories().keys()):
             likeliest = nearest(unknown[0], repositories())
             raise ValueError(
-                f"there is no repository {unknown[0]!r}. Did you mean {likeliest}?"
+                f"repositories: there is no repository {unknown[0]!r}. Did you mean {likeliest}?"
                 f" Choose from {', '.join(repositories())}"
             )
 
