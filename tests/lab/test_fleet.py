@@ -23,7 +23,7 @@ pytestmark = pytest.mark.lab
 NO_GROUP = "sudo gpasswd --delete lab render"
 NO_VULKAN = "sudo dpkg --purge mesa-vulkan-drivers"
 NO_LIMIT = "sudo rm /etc/security/limits.d/99-gemma3n-setup.conf"
-TRACES = "find /tmp /var/tmp /dev/shm ~ -type f -newer ~/mark 2>/dev/null; true"
+TRACES = "sudo find /tmp /var/tmp /dev/shm ~ -type f -newer ~/mark ! -name planted"
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_an_unreachable_host_is_not_the_canary_and_hides_nobody(fleet):
     examined = fleet.run("doctor --quick", status=1)
     assert groups(examined) == {"render-group-missing": ["desk"]}
     assert "Connection refused" in examined["unreachable"]["away"]
-    assert [path for path in machine.ssh(TRACES).stdout.split() if "planted" not in path] == []
+    assert machine.ssh(TRACES).stdout == ""
 
     ending = fleet.run("setup --yes", status=1)
     assert (outcomes(ending), list(ending["unreachable"])) == ({"desk": ("done", True)}, ["away"])
