@@ -1,6 +1,7 @@
 """Finds credentials in text, by their shape."""
 
 import re
+from typing import Any
 
 _VALUE = r"""[^\s"'\\,;&]"""
 _SECRET_NAMES = "(token|secret|passw(or)?d|api[_-]?key)"
@@ -15,3 +16,12 @@ SECRETS = re.compile(
 
 def without_secrets(text: str) -> str:
     return SECRETS.sub(lambda found: f"{found['label'] or ''}REDACTED", text)
+
+
+def without_secrets_in(document: Any) -> Any:
+    """Text by text: in encoded JSON, a key such as "tokens" would lose its value."""
+    if isinstance(document, dict):
+        return {key: without_secrets_in(value) for key, value in document.items()}
+    if isinstance(document, list):
+        return [without_secrets_in(value) for value in document]
+    return without_secrets(document) if isinstance(document, str) else document

@@ -11,7 +11,7 @@ from gemma3n_setup.checks.collect.bundle import collector_bundle
 from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
 from gemma3n_setup.checks.facts import boot, installed, system
 from gemma3n_setup.checks.facts.evidence import Unknown
-from gemma3n_setup.checks.secrets import without_secrets
+from gemma3n_setup.checks.secrets import without_secrets_in
 from gemma3n_setup.checks.snapshot import Snapshot, snapshot_of
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import Failure
@@ -120,7 +120,7 @@ def _report(diagnoses: list[Diagnosis], planned: Plan, given: dict[str, Any]) ->
         state = "waiting" if is_limited or _waits(planned, worst) else "failed"
     return {
         # One string, since Ansible would walk and tag every value of a dictionary.
-        "snapshot": without_secrets(msgspec.json.encode(snapshot).decode()),
+        "snapshot": json.dumps(without_secrets_in(msgspec.to_builtins(snapshot))),
         "verdict": worst.verdict,
         "root_causes": list(worst.by_cause("fail")),
         "state": state,

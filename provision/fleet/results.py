@@ -8,7 +8,7 @@ import msgspec
 from gemma3n_setup.checks.diagnosis import diagnose, profile_for
 from gemma3n_setup.checks.history import TaskFailure
 from gemma3n_setup.checks.report import Report, report_on
-from gemma3n_setup.checks.secrets import without_secrets
+from gemma3n_setup.checks.secrets import without_secrets, without_secrets_in
 from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.provision.ansible_run import Event
 from gemma3n_setup.provision.failures import explain_failure
@@ -105,7 +105,7 @@ class Results:
 
 def _shareable(plan: Plan) -> Plan:
     """A mirror's address may hold a password."""
-    return msgspec.json.decode(without_secrets(msgspec.json.encode(plan).decode()), type=Plan)
+    return msgspec.convert(without_secrets_in(msgspec.to_builtins(plan)), Plan)
 
 
 def _one_line(message: str) -> str:
