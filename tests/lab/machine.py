@@ -108,6 +108,7 @@ class Machine(Login):
             f"--bind-ro={self.parts}:/lab/parts",
             f"--bind={shaders}:/lab/shaders",
             f"--bind={apt_cache()}:/var/cache/apt/archives",
+            f"--bind={self.state}/apt-lock:/var/cache/apt/archives/lock",  # each machine's own
         ]
         with (self.disk.folder / "console.log").open("a") as log:
             self._container = subprocess.Popen(
@@ -157,6 +158,7 @@ class Machine(Login):
             "kernel-release": release,
             "npu": f"{chip.architecture} {chip.columns} {firmware}",
             "igpu": f"{chip.igpu_device:x} {IGPU_LOCATION_ID >> 8:x} {chip.igpu_name}",
+            "apt-lock": "",
             "cmdline": self.cmdline,
             "cpuinfo": re.sub(r"(?m)(?<=^model name\t: ).*", chip.processor, cpuinfo),
             "hardware.sh": "\n".join(script),

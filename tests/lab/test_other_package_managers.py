@@ -9,14 +9,17 @@ from tests.lab.commands import ansible
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 # app needs lib, and so does game, which the owner installs later.
 ARCH = r"""
-sudo apt-get install -y pacman-package-manager makepkg libarchive-tools
+sudo apt-get install -y pacman-package-manager
 sudo install -d -o lab /srv/repo /var/lib/pacman; cd /srv/repo
 for name in lib app game; do
     printf '%s\n' "pkgname = $name" 'pkgver = 1-1' 'arch = any' 'size = 1' >.PKGINFO
     [ $name = lib ] || echo 'depend = lib' >>.PKGINFO
     tar -czf $name-1-1-any.pkg.tar.gz .PKGINFO
+    mkdir $name-1-1
+    printf '%s\n%s\n\n' %FILENAME% $name-1-1-any.pkg.tar.gz %NAME% $name %VERSION% 1-1 %ARCH% any \
+        %CSIZE% $(stat -c %s $name-*.gz) $([ $name = lib ] || echo %DEPENDS% lib) >$name-1-1/desc
 done
-repo-add lab.db.tar.gz *.pkg.tar.gz
+tar -czf lab.db */
 printf '%s\n' '[options]' 'SigLevel = Never' '[lab]' 'Server = file:///srv/repo' | sudo tee /etc/pacman.conf
 sudo pacman -Sy
 """

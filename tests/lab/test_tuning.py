@@ -34,6 +34,7 @@ def test_settings_hold_across_a_boot_and_undo_takes_them_back(machine):
 
 
 def test_the_power_profile_goes_through_the_daemon_where_there_is_one(machine):
+    machine.ssh("sudo useradd --system --user-group polkitd")  # its package fails to, in the lab
     machine.ssh("sudo apt-get install -y power-profiles-daemon polkitd python3-gi")
     profile = lab_profile(machine, more="[tuning]\nplatform_profile = 'power-saver'")
     assert tuning(machine.tool(f"setup --yes --profile {profile}")["doctor"])["status"] == "pass"

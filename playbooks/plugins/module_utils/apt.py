@@ -19,7 +19,12 @@ INSTALL = (
     *("-oAPT::Get::AutomaticRemove=false", "-oDPkg::Lock::Timeout=600"),
     *(f"-oDPkg::Options::={option}" for option in KEEP_EDITED_SETTINGS),
 )
-LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
+LOCKS = (
+    "/var/lib/dpkg/lock-frontend",
+    "/var/lib/dpkg/lock",
+    "/var/lib/apt/lists/lock",
+    "/var/cache/apt/archives/lock",
+)
 FLOCK = struct.Struct("hhqqi4x")
 GONE = ("not-installed", "config-files")
 
