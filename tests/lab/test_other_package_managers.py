@@ -12,7 +12,7 @@ ARCH = r"""
 sudo apt-get install -y pacman-package-manager
 sudo install -d -o lab /srv/repo /var/lib/pacman; cd /srv/repo
 for name in lib app game; do
-    printf '%s\n' "pkgname = $name" 'pkgver = 1-1' 'arch = any' 'size = 1' >.PKGINFO
+    printf '%s\n' "pkgname = $name" 'pkgver = 1-1' 'arch = any' >.PKGINFO
     [ $name = lib ] || echo 'depend = lib' >>.PKGINFO
     tar -czf $name-1-1-any.pkg.tar.gz .PKGINFO
     mkdir $name-1-1
