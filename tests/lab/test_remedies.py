@@ -93,7 +93,11 @@ NOT_OFFERED = (
     "memlock-not-inherited",
     "ollama-igpu-opt-in",
 )
-OWN_LIMITS_GONE = ("memlock-too-low", "sudo rm /etc/security/limits.d/*", False)
+OWN_LIMITS_GONE = (
+    "memlock-too-low",
+    "cd /etc/security/limits.d; sudo rm *; echo lab - memlock 8192 | sudo tee 10-old.conf",
+    False,
+)
 NO_RUNTIME = ("runtime-missing", "sudo rm -r /opt/gemma3n-setup/runtime", False)
 
 
