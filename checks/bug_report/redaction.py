@@ -45,7 +45,10 @@ def redact(snapshot: Snapshot, names: Mapping[str, str]) -> Snapshot:
 def _diagnosis(snapshot: Snapshot) -> object:
     diagnosis = diagnose(snapshot, snapshot.profile or Profile())
     outcomes = (finding.outcome for finding in diagnosis.findings.values())
-    judged = [(one.status, one.cause, one.waits_for, bool(one.shortfall)) for one in outcomes]
+    judged = [
+        (one.status, one.cause, one.waits_for, bool(one.shortfall), one.self_built, one.in_own_file)
+        for one in outcomes
+    ]
     return judged, report_on(diagnosis).hardware
 
 
