@@ -48,6 +48,7 @@ class Login:
         prelude = f"export SSL_CERT_FILE={CA_BUNDLE} PIP_CERT={CA_BUNDLE}; cd {CLONE}\n"
         if self.sudo_password:  # sudo remembers it for this shell
             prelude += f"echo {shlex.quote(self.sudo_password)} | sudo -Sv -p ''\n"
+            script += "\nexit"  # or bash would become the last command, which has another parent
         done = subprocess.run(
             [
                 *("ssh", "-q", "-F", "none", "-i", ssh_key(), "-p", str(self.port)),

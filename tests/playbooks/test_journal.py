@@ -133,3 +133,16 @@ def test_changes_from_before_there_was_a_journal_are_owned_up_to(tmp_path, reope
     (tmp_path / "state").mkdir()
     (tmp_path / "state/history.json").write_text('{"version":1,"changed":["Install llama.cpp"]}')
     assert undo_module.plan_undo(reopen(), tmp_path / "opt").names("unrecorded", staying=True)
+
+
+def test_a_killed_gpasswds_scratch_goes_and_the_owners_backup_stays(tmp_path):
+    files = {
+        "gshadow.4979": b"4979\0",
+        "group.lock": b"4979\0",
+        "group+": b"ro",
+        "group.2024": b"root:x:0:",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    undo_module.clear_gpasswd_scratch(tmp_path)
+    assert [path.name for path in tmp_path.glob("g*")] == ["group.2024"]

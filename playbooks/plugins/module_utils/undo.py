@@ -1,7 +1,9 @@
 """Compares the journal with the machine, and takes back what is still as setup left it."""
 
+import fcntl
 import grp
 import os
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -137,6 +139,8 @@ def undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
         journal.restore(Path(name))
     for membership in plan.names("group"):
         run("gpasswd", "--delete", *membership.split(":"))
+    if record.groups:
+        clear_gpasswd_scratch()
     _tidy(plan, record)
     shutil.rmtree(installed, ignore_errors=True)
     _forget_the_rest(plan, journal)
@@ -161,6 +165,18 @@ def _tidy(plan: UndoPlan, record: Record) -> None:
     for name, refresh in REFRESHES.items():
         if name in wanted:
             refresh()
+
+
+def clear_gpasswd_scratch(etc: Path = Path("/etc")) -> None:
+    """Killed, it leaves half-written copies, and lock files that hold just a process id."""
+    with suppress(BlockingIOError), (etc / ".pwd.lock").open("a") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # so no account tool is at work
+        for path in etc.iterdir():
+            is_lock = re.fullmatch(r"(group|gshadow)\.(\d+|lock)", path.name) and path.is_file()
+            if path.name in ("group+", "gshadow+") or (
+                is_lock and re.fullmatch(rb"\d*\0?", path.read_bytes())
+            ):
+                path.unlink()
 
 
 def _forget_the_rest(plan: UndoPlan, journal: Journal) -> None:
