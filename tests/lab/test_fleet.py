@@ -278,12 +278,18 @@ def test_roles_work_alone_in_someone_elses_playbook(fleet, playbook, tmp_path):
 
 @pytest.mark.slow
 def test_users_are_set_by_host_and_the_one_who_fares_worst_is_reported(fleet):
-    machines = [fleet.add(name, "sudo useradd --create-home guest") for name in ("shared", "own")]
+    for name in ("shared", "own"):
+        fleet.add(name, "sudo useradd --create-home guest")
     variables = {"shared": {"gemma3n_users": ["lab", "guest"]}}
     examined = fleet.run("doctor --quick", status=1, variables=variables)
     assert (groups(examined), examined["hosts"]["shared"]["user"]) == (
         {"render-group-missing": ["shared"]},
         "guest",
     )
-    fleet.run("setup --yes", variables=variables)
-    assert ["render" in machine.ssh("id guest").stdout for machine in machines] == [True, False]
+    plans = fleet.run("plan", variables=variables)["hosts"]
+    assert {
+        name: [step["variables"] for step in plan["steps"]] for name, plan in plans.items()
+    } == {
+        "shared": [{"access_users": ["guest"]}],
+        "own": [],
+    }

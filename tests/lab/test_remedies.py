@@ -58,7 +58,10 @@ FAULTS = [
     ("memlock-not-inherited", service("lemond", "LimitMEMLOCK=8M"), False, "lemond.service"),
     ("ollama-igpu-opt-in", OLLAMA, False, "ollama.service"),
 ]
-SLOW = ("xrt-missing", "vulkan-driver-missing", "npu-firmware-missing")
+SLOW = (
+    *("xrt-missing", "xrt-plugin-missing", "pyxrt-not-importable", "vulkan-driver-missing"),
+    *("npu-firmware-missing", "hsa-override-missing"),
+)
 
 
 def examine(machine):
