@@ -7,7 +7,7 @@
     test_command: systemctl is-system-running --wait | grep -Eq 'running|degraded'
   register: __gemma3n_rebooted
 
-- name: Carry on
+- name: Carry on  # noqa: no-handler (the next task must see it)
   when: __gemma3n_rebooted is changed
   block:
     - name: Let every step run once more
