@@ -61,17 +61,17 @@ def pull(
     elif file or revision or sha256:
         raise BadInput(f"{name} is on this machine, so no repository's options go with it.")
     else:
-        path = obtaining.model_here(name).file.path
+        from gemma3n_setup.inference.weights import Weights
+
+        path = Weights(obtaining.file_here(named)).file.path
         files = [cache.Pulled(str(path.absolute()), path.stat().st_size, None)]
     note = _why_unusable(Path(max(files, key=lambda one: one.size).path))
     terminal.show(Download(files=files, note=note), as_json, lambda: draw_pulled(files, note))
 
 
 def _why_unusable(path: Path) -> str | None:
-    from gemma3n_setup.inference.weights import Weights
-
     try:
-        Weights(path)
+        obtaining.runnable(path)
     except BadInput as error:
         return str(error).replace(str(path), path.name)
     return None

@@ -55,4 +55,4 @@ def _sized(text: str) -> "Model":
             kinds = ", ".join(catalogue().bits_per_weight)
             raise BadInput(f"Pull {name} first. Only these are sized without the file: {kinds}.")
         return catalogued_model(name.size, name.quantisation)
-    return model_in(obtaining.model_here(text), str(name or text))
+    return model_in(obtaining.runnable(obtaining.file_here(name)), str(name or text))

@@ -82,6 +82,7 @@ def quantize(
         raise BadInput("--calibration computes what --imatrix gives, so use one of them.")
     chosen = options.with_server(applied_or_named(profile), llama_server)
     weights = _source(source, output, force, chosen, yes)
+    _refuse_to_replace(output, calibration or imatrix, "text" if calibration else "matrix")
     weights.require_one_width()
     recipe = quantizing.Recipe(kind.upper(), calibration, imatrix, allow_requantize)
     server = obtaining.server(chosen, yes)
@@ -108,9 +109,13 @@ def _source(name: str, output: Path, force: bool, profile: Profile, yes: bool) -
     if output.exists() and not force:
         raise BadInput(f"{output} exists. Choose another name, or pass --force to replace it.")
     weights = Weights(obtaining.model_file(name, profile, yes))
-    if output.exists() and output.samefile(weights.file.path):
-        raise BadInput(f"{output} is the model that is being read. Choose another name.")
+    _refuse_to_replace(output, weights.file.path, "model")
     return weights
+
+
+def _refuse_to_replace(output: Path, source: Path | None, what: str) -> None:
+    if source and source.exists() and output.exists() and output.samefile(source):
+        raise BadInput(f"{output} is the {what} that is being read. Choose another name.")
 
 
 def _report(output: Path, as_json: bool) -> None:

@@ -64,7 +64,7 @@ def model_file(text: str, profile: Profile, yes: bool) -> Path:
     name = parse_name(text)
     os.environ.update(network_environment(profile))  # the hub's library reads it on import
     if not isinstance(name, HubName):
-        return name or cache.tiny()
+        return file_here(name)
     if found := cache.find(name):
         return found
     terminal.tell(f"{name} is not on this machine yet.")
@@ -75,20 +75,29 @@ def model_file(text: str, profile: Profile, yes: bool) -> Path:
 
 
 def model(text: str, profile: Profile, yes: bool) -> "Weights":
-    """One that llama.cpp can run."""
+    return runnable(model_file(text, profile, yes))
+
+
+def model_here(text: str) -> "Weights":
+    return runnable(file_here(parse_name(text)))
+
+
+def runnable(path: Path) -> "Weights":
+    """A model that llama.cpp can load."""
     from gemma3n_setup.inference.weights import Weights
 
-    weights = Weights(model_file(text, profile, yes))
+    weights = Weights(path)
     weights.require_one_width()
     return weights
 
 
-def model_here(text: str) -> "Weights":
-    name = parse_name(text)
-    if isinstance(name, HubName) and not cache.find(name):
-        others = {f"{one.repository}/{one.file}" for one in cache.cached_ggufs(name.repository)}
-        here = f" Here: {', '.join(sorted(others))}." if others else ""
-        raise BadInput(
-            f"{name} is not on this machine.{here} Get it with: gemma3n-setup model pull {name}"
-        )
-    return model(text, Profile(), yes=False)
+def file_here(name: HubName | Path | None) -> Path:
+    if not isinstance(name, HubName):
+        return name or cache.tiny()
+    if found := cache.find(name):
+        return found
+    others = {f"{one.repository}/{one.file}" for one in cache.cached_ggufs(name.repository)}
+    here = f" Here: {', '.join(sorted(others))}." if others else ""
+    raise BadInput(
+        f"{name} is not on this machine.{here} Get it with: gemma3n-setup model pull {name}"
+    )

@@ -18,7 +18,6 @@ from gemma3n_setup.inference import (
 )
 from gemma3n_setup.inference.architecture import KeysAndValues
 from gemma3n_setup.inference.llama_server import Launch, Server
-from gemma3n_setup.inference.npu.device import open_npu
 from gemma3n_setup.inference.npu.faults import NpuSilent, WrongProduct
 from gemma3n_setup.inference.npu.kernel import Kernel
 from gemma3n_setup.inference.prompts import Prompt, prompt_for
@@ -109,14 +108,12 @@ class _Run:
             self.stages[0].detail = "no NPU kernel is installed, so the CPU made the cache"
         else:
             # ml_dtypes takes a second to import.
-            from gemma3n_setup.inference.npu.product import TiledProduct
+            from gemma3n_setup.inference.npu.product import open_product
 
-            kernel = accelerators.kernel
             with (
                 self.stage("prefill") as stage,
-                open_npu(accelerators.npu_address, kernel) as launch,
+                open_product(accelerators.npu_address, accelerators.kernel) as product,
             ):
-                product = TiledProduct(kernel.manifest, launch)
                 try:
                     cache = reference.prefill(self.weights, tokens, product, self.progress)
                 finally:

@@ -1,12 +1,15 @@
 """x @ weight.T of any shape on a fixed-shape tile kernel, each one checked against the CPU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from ml_dtypes import bfloat16
 
 from gemma3n_setup.inference.architecture import Floats
-from gemma3n_setup.inference.npu.device import Launch
+from gemma3n_setup.inference.npu.device import Launch, open_npu
 from gemma3n_setup.inference.npu.faults import WrongProduct
-from gemma3n_setup.inference.npu.kernel import Manifest, Operand
+from gemma3n_setup.inference.npu.kernel import Kernel, Manifest, Operand
 
 # Exact bf16 products summed in f32 stay under 1e-6. One element off by 1 shows as about 1e-2.
 TOLERANCE = 1e-4
@@ -75,3 +78,9 @@ class TiledProduct:
         self.worst_error = max(self.worst_error, error)
         if error > TOLERANCE:
             raise WrongProduct(f"{which} is wrong: it differs from the CPU's by {error:.1e}")
+
+
+@contextmanager
+def open_product(address: str, kernel: Kernel) -> Iterator[TiledProduct]:
+    with open_npu(address, kernel) as launch:
+        yield TiledProduct(kernel.manifest, launch)

@@ -3,7 +3,8 @@
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +32,7 @@ from gemma3n_setup.profiles.models import Published, catalogue
 Route = Literal["cpu", "igpu", "npu+igpu"]
 ROUTE_NAMES: dict[Route, str] = {"cpu": "CPU", "igpu": "iGPU", "npu+igpu": "NPU+iGPU"}
 ROUTE_SECONDS = 3 * 3600
+Request = Callable[[Server, list[int]], Timing]
 
 
 class Measured(msgspec.Struct):
@@ -70,20 +72,24 @@ class Bench:
     accelerators: Accelerators | None
     say: Callable[[str], None]
     progress: reference.Progress
+    # Only a running server tells them.
+    cpu_features: list[str] = field(default_factory=list)
 
     def run(self, routes: Sequence[Route], bandwidth: float) -> BenchReport:
         name = self.weights.file.path.name
-        self.report = report = BenchReport(
+        results = [self.measure(route) for route in routes]
+        report = BenchReport(
             model=name,
             build=build_of(self.program),
+            cpu_features=self.cpu_features,
             workload=self.workload,
             settings=self.settings,
+            results=results,
             bandwidth_bytes_per_second=bandwidth,
             decode_bound_tokens_per_second=bandwidth
             / bytes_read_per_token(model_in(self.weights, name)),
             published=catalogue().published,
         )
-        report.results = [self.measure(route) for route in routes]
         speeds = {
             one.device: one.prefill_tokens_per_second.median
             for one in report.results
@@ -103,41 +109,37 @@ class Bench:
             return Measured(route, detail="this machine has no Radeon iGPU")
         if route != "cpu" and not self.settings.gpu_layers:
             return Measured(route, detail="no layer fits the iGPU's memory")
-        if route == "npu+igpu" and not (self.accelerators and self.accelerators.kernel):
-            return Measured(route, detail="there is no NPU with a kernel installed")
-        self.say(f"Measuring {ROUTE_NAMES[route]}")
-        length = PROMPT_TOKENS if route == "npu+igpu" else self.workload.prompt_tokens
-        prompt = prompt_for(self.weights, length).tokens
-        context = msgspec.structs.replace(self.workload, prompt_tokens=length).context
-        launch = Launch(self.program, self.weights.file.path, self.settings, context)
         try:
+            if route != "npu+igpu":
+                request = partial(time_request, steps=self.workload.decode_tokens)
+                return self.timed(route, self.workload.prompt_tokens, llama_server.PRIVATE, request)
+            if not (self.accelerators and self.accelerators.kernel):
+                return Measured(route, detail="there is no NPU with a kernel installed")
             with tempfile.TemporaryDirectory(prefix="gemma3n-bench-") as work:
-                slots, deadline = Path(work), time.monotonic() + ROUTE_SECONDS
-                flags = llama_server.with_slots(slots) if route == "npu+igpu" else launch.flags
-                launch = replace(launch, flags=flags, deadline=deadline)
-                address = None if route == "cpu" else self.igpu_address
-                with llama_server.running(launch, address) as server:
-                    self.report.cpu_features = server_log.cpu_features(server.log())
-                    time_request(server, prompt, 1)  # compiles shaders, and reads the weights in
-                    timings = self.repeated(route, server, prompt, slots)
-                    spreads = (spread_of(values) for values in zip(*timings, strict=True))
-                    first, prefill, decode = spreads
-                    figures = (length, first, prefill, decode, server.peak_memory())
-                    return Measured(route, "measured", server.placement, *figures)
+                request = partial(self.through_npu, self.accelerators, slots=Path(work))
+                return self.timed(
+                    route, PROMPT_TOKENS, llama_server.with_slots(Path(work)), request
+                )
         except (Failure, OSError) as failure:
             return Measured(route, "failed", str(failure))
 
-    def repeated(
-        self, route: Route, server: Server, prompt: list[int], slots: Path
-    ) -> list[Timing]:
-        timings = []
-        for count in range(self.workload.repeats):
-            self.say(f"Measuring {ROUTE_NAMES[route]}, run {count + 1} of {self.workload.repeats}")
-            if route == "npu+igpu" and self.accelerators:
-                timings.append(self.through_npu(self.accelerators, server, prompt, slots))
-            else:
-                timings.append(time_request(server, prompt, self.workload.decode_tokens))
-        return timings
+    def timed(self, route: Route, length: int, flags: Sequence[str], request: Request) -> Measured:
+        doing, repeats = f"Measuring {ROUTE_NAMES[route]}", self.workload.repeats
+        self.say(doing)
+        prompt = prompt_for(self.weights, length).tokens
+        context = msgspec.structs.replace(self.workload, prompt_tokens=length).context
+        model, deadline = self.weights.file.path, time.monotonic() + ROUTE_SECONDS
+        launch = Launch(self.program, model, self.settings, context, flags, deadline=deadline)
+        with llama_server.running(launch, None if route == "cpu" else self.igpu_address) as server:
+            self.cpu_features = server_log.cpu_features(server.log())
+            time_request(server, prompt, 1)  # compiles shaders, and reads the weights in
+            timings = []
+            for count in range(repeats):
+                self.say(f"{doing}, run {count + 1} of {repeats}")
+                timings.append(request(server, prompt))
+            first, prefill, decode = map(spread_of, zip(*timings, strict=True))
+            figures = (length, first, prefill, decode, server.peak_memory())
+            return Measured(route, "measured", server.placement, *figures)
 
     def through_npu(
         self, accelerators: Accelerators, server: Server, prompt: list[int], slots: Path

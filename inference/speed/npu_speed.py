@@ -1,24 +1,21 @@
 """Times the prefill on the NPU. Its kernel uses one tile, so the prompt is kept short."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.inference import reference
 from gemma3n_setup.inference.llama_server import TooSlow
-from gemma3n_setup.inference.npu.device import open_npu
-from gemma3n_setup.inference.npu.product import TiledProduct
+from gemma3n_setup.inference.npu.product import TiledProduct, open_product
 from gemma3n_setup.inference.smoke import Accelerators
 from gemma3n_setup.inference.weights import Weights
 
 
-@contextmanager
-def npu_product(accelerators: Accelerators) -> Iterator[TiledProduct]:
+def npu_product(accelerators: Accelerators) -> AbstractContextManager[TiledProduct]:
     if accelerators.kernel is None:
         raise Failure("no NPU kernel is installed")
-    with open_npu(accelerators.npu_address, accelerators.kernel) as launch:
-        yield TiledProduct(accelerators.kernel.manifest, launch)
+    return open_product(accelerators.npu_address, accelerators.kernel)
 
 
 def prefill_speed(

@@ -69,3 +69,11 @@ def test_too_little_memory_is_told_before_the_calibration(
         quantizing.quantize(
             llama_server, Weights(unquantised), quantizing.Recipe("Q8_0"), tmp_path / "o", print
         )
+
+
+@pytest.mark.parametrize("option", ["--calibration", "--imatrix"])
+def test_even_force_replaces_no_input(cli, small_model, tmp_path, option):
+    (given := tmp_path / "given").write_text("mine")
+    done = cli("model", "quantize", small_model, option, given, "-o", given, "--force")
+    assert (done.status, given.read_text()) == (2, "mine")
+    assert "that is being read" in done.stderr

@@ -68,6 +68,7 @@ def test_a_slice_that_would_not_run_is_refused_with_the_reason(
 def test_mixed_widths_cannot_be_served_until_they_are_sliced_to_one(cli, tmp_path, home):
     mixed = write_model(tmp_path / "mixed.gguf", SMALL._replace(ffn_widths=(512,) * 34 + (256,)))
     assert "model slice --ffn 256" in cli("serve", "--model", mixed).stderr
+    assert "model slice --ffn 256" in cli("model", "pull", mixed, "--json").json["note"]
     assert cli("model", "slice", mixed, "-o", tmp_path / "even.gguf", "--ffn", 256).status == 0
     assert set(Weights(tmp_path / "even.gguf").size.ffn_widths) == {256}
 
