@@ -21,7 +21,8 @@ REBOOT_QUESTION = "Reboot now, and let setup carry on by itself? It reboots twic
 def end_setup(ending: Ending, request: Request, unchanged: Snapshot | None = None) -> Exit:
     """`unchanged` is evidence that still holds."""
     status = conclude(ending, request, unchanged, with_doctor=request.fix is not None)
-    terminal.show(document_of(ending, request), request.as_json, lambda: draw_ending(ending))
+    document, is_limited = document_of(ending, request), request.fix is not None
+    terminal.show(document, request.as_json, lambda: draw_ending(ending, is_limited))
     return status
 
 
@@ -37,7 +38,8 @@ def conclude(
         examining.run_tests(snapshot, request.profile, users.subject(request.user), None, fix.quick)
         ending.doctor = report_on(diagnose(snapshot, request.profile))
         if ending.outcome == "done":
-            return examining.exit_status(ending.doctor, fix.must_be_ready)
+            verdict = examining.exit_status(ending.doctor, fix.must_be_ready)
+            return verdict if fix.ends_on_verdict else Exit.GOOD
     return status
 
 
@@ -49,8 +51,10 @@ def document_of(ending: Ending, request: Request) -> object:
     return fields.pop("doctor") | {"fix": fields}
 
 
-def draw_ending(ending: Ending) -> RenderableType:
-    again, plan = as_called("gemma3n-setup setup"), ending.plan
+def draw_ending(ending: Ending, is_limited: bool = False) -> RenderableType:
+    """Whoever asked for a few steps is not sent on to the whole of setup."""
+    again = "the same command" if is_limited else as_called("gemma3n-setup setup")
+    plan = ending.plan
     parts = [draw_report(ending.doctor)] if ending.doctor else []
     if ending.failure and ending.outcome == "failed":
         failure = ending.failure

@@ -13,6 +13,7 @@ from gemma3n_setup.inference import runtime
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision import model_links, npu_kernel
 from gemma3n_setup.provision.lock import HELD
+from gemma3n_setup.provision.stopping import until_asked_to_stop
 
 app = typer.Typer()
 app.command("converge")(as_root.first_run)
@@ -20,6 +21,7 @@ app.command("resume")(as_root.after_reboot)
 
 
 @app.command()
+@until_asked_to_stop()
 def install_runtime() -> None:
     """Standard input may name a mirror of the channel."""
     _take_network_settings()
@@ -29,6 +31,7 @@ def install_runtime() -> None:
 
 
 @app.command()
+@until_asked_to_stop()
 def install_npu_kernel(
     architecture: str, folder: str = "", wheels: str = "", retry: bool = False
 ) -> None:
@@ -41,6 +44,7 @@ def install_npu_kernel(
 
 
 @app.command()
+@until_asked_to_stop()
 def install_model(user: str, model: str, mmproj: str) -> None:
     _take_network_settings()
     print("changed" if model_links.fetch_and_link(users.subject(user), model, mmproj) else "")

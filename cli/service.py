@@ -40,13 +40,14 @@ def change_service(
     plan = make_plan([diagnosis], only=STEPS)
     if plan.refusal or diagnosis.findings["igpu"].status == "fail":
         why = plan.refusal or "This machine has no Radeon iGPU."
-        raise Failure(f"The service is for machines that setup supports. {why}")
+        way = "" if service.enable else " gemma3n-setup undo removes one anywhere."
+        raise Failure(f"The service is for machines that setup supports. {why}{way}")
     request = Request(
         user=snapshot.evidence.user.name,
         profile=chosen,
         as_json=as_json,
         called=sys.argv[0],
-        fix=FixRequest(STEPS, quick=True),
+        fix=FixRequest(STEPS, quick=True, ends_on_verdict=False),
     )
     return apply(plan, request, snapshot, yes)
 

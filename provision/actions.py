@@ -150,7 +150,8 @@ def push_tool(host: Host, given: dict[str, Any]) -> dict[str, Any]:
         host.run(["sh", "-c", f"{HAND_OVER} && echo done"], json.dumps(network).encode())
     if not given["install"]:
         return {"changed": False}
-    asking = f"cat {paths.TOOL_DIGEST} 2>/dev/null || echo none"
+    starting = f"{paths.INSTALLED_PYTHON} -IBc 'import gemma3n_setup'"
+    asking = f"({starting} && cat {paths.TOOL_DIGEST}) 2>/dev/null || echo none"
     is_stale = host.run(["sh", "-c", asking]) != tool_archive.own_digest()
     if is_stale and not host.check_mode:
         archive = tool_archive.pack({})

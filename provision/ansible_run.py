@@ -18,6 +18,7 @@ from gemma3n_setup.common import process
 from gemma3n_setup.common.itself import PACKAGES
 from gemma3n_setup.provision.lock import HELD
 from gemma3n_setup.provision.planner.plan import Plan
+from gemma3n_setup.provision.stopping import STOP_FILE
 
 CONFIG = Path(__file__).with_name("ansible.cfg")
 # Our folder is appended, so that no file in a clone can shadow a library.
@@ -97,7 +98,7 @@ def _start(
         **(launch.settings or {f"ANSIBLE_{name}": str(value) for name, value in own.items()}),
         **({HELD: "1"} if launch.locks else {}),
         "GEMMA3N_EVENTS_FD": str(events_in),
-        "GEMMA3N_STOP_FILE": str(stop),
+        STOP_FILE: str(stop),
     }
     bytecode = [f"-Xpycache_prefix={sys.pycache_prefix}"] if sys.pycache_prefix else []
     playbook = [sys.executable, "-I", *bytecode, "-c", START, str(PACKAGES), "playbook"]

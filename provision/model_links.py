@@ -1,6 +1,7 @@
 """Root's side of the model step. The user fetches the files, and root only links to them."""
 
 import json
+import os
 
 from ansible_collections.gemma3n.setup.plugins.module_utils.host import replace_link
 from gemma3n_setup.common import paths, process, users
@@ -18,7 +19,7 @@ def fetch_and_link(user: users.User, model: str, mmproj: str) -> bool:
     record = f"version=1\nuser={user.pw_name}\nmodel={model}\nmmproj={mmproj}\n".encode()
     links = [paths.MODEL_LINK, *([paths.MMPROJ_LINK] if mmproj else [])]
     is_recorded = paths.MODEL_RECORD.exists() and paths.MODEL_RECORD.read_bytes() == record
-    if is_recorded and all(link.exists() for link in links):
+    if is_recorded and all(map(os.path.exists, links)):
         return False
     targets = _fetch_as(user, model, mmproj)
     paths.MODEL_LINK.parent.mkdir(parents=True, exist_ok=True)

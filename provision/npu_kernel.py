@@ -4,8 +4,8 @@ import os
 import pwd
 import re
 import shutil
-import sys
 import tempfile
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import staged_folder, write_atomically
 from gemma3n_setup.inference.npu.kernel import FILES, Kernel, load_kernel
 from gemma3n_setup.profiles.knowledge import pins
+from gemma3n_setup.profiles.network import VARIABLES
 from gemma3n_setup.provision.environment import PIP_INSTALL, PIP_SECONDS
 
 RECORD_VERSION = 1
 # An XRT that was built from source, or came in AMD's bundle, keeps its tools to itself.
 TOOL_PATH = f"{process.SYSTEM_PATH}:/opt/xilinx/xrt/bin:/usr/xrt/bin"
 BUILD_LOG = paths.LOGS / "npu-kernel.log"
+NETWORK_NAMES = {name for names in VARIABLES.values() for name in names}
 
 
 def install_given(folder: Path, architecture: str) -> bool:
@@ -70,18 +72,12 @@ def _build(architecture: str, wheels: str, work: Path, transcript: list[str]) ->
     nobody, compiler = pwd.getpwnam("nobody"), pins().npu_compiler
     os.chown(work, nobody.pw_uid, nobody.pw_gid)
     python = str(work / "env/bin/python")
-    site = work / "env/lib/python{}.{}/site-packages".format(*sys.version_info)
-    environment = {
-        **os.environ,
-        "HOME": str(work),
-        "TMPDIR": str(work),
-        "PATH": f"{work}/env/bin:{TOOL_PATH}",
-        "PEANO_INSTALL_DIR": str(site / "llvm-aie"),
-        "NPU_CACHE_HOME": str(work / "cache"),
-    }
+    own = {"HOME": str(work), "TMPDIR": str(work), "PATH": f"{work}/env/bin:{TOOL_PATH}"}
+    own["LANG"] = "C.UTF-8"
+    for_pip = {n: v for n, v in os.environ.items() if n in NETWORK_NAMES or n.startswith("PIP_")}
 
-    def step(doing: str, *command: str) -> None:
-        done = process.run(command, PIP_SECONDS, env=environment, user=nobody, cwd=work)
+    def step(doing: str, *command: str, variables: Mapping[str, str] = for_pip) -> None:
+        done = process.run(command, PIP_SECONDS, env={**own, **variables}, user=nobody, cwd=work)
         transcript.extend([f"== {doing}", done.stdout, done.stderr])
         if done.status != 0:
             raise Failure(f"{doing} failed: {first_error(done)[:300]}")
@@ -90,7 +86,8 @@ def _build(architecture: str, wheels: str, work: Path, transcript: list[str]) ->
     # --no-index: neither name is registered on the package index, where anyone could claim it.
     download = ("-I", "-m", "pip", "download", "--no-index", "--no-deps", "--only-binary=:all:")
     script = files("gemma3n_setup.inference.npu").joinpath("compile.py").read_text()
-    step("making the compiler's environment", sys.executable, "-I", "-m", "venv", "env")
+    # Our own Python may be in a home that nobody else can enter.
+    step("making the compiler's environment", paths.SYSTEM_PYTHON, "-I", "-m", "venv", "env")
     step("downloading the compiler", python, *download, *links, *compiler.requirements)
     fetched = [str(wheel) for wheel in work.glob("*.whl")]
     step(
@@ -102,7 +99,10 @@ def _build(architecture: str, wheels: str, work: Path, transcript: list[str]) ->
         "ml_dtypes",
         *fetched,
     )
-    step("compiling", python, "-c", script, architecture, str(work))
+    # The wheels' code runs only here, and sees no proxy's password or token.
+    site = next(work.glob("env/lib/python3*/site-packages"))
+    folders = {"PEANO_INSTALL_DIR": str(site / "llvm-aie"), "NPU_CACHE_HOME": str(work / "cache")}
+    step("compiling", python, "-c", script, architecture, str(work), variables=folders)
 
     os.chown(work, 0, 0)  # so that no file can be swapped for a link between looking and reading
     work.chmod(0o700)

@@ -21,6 +21,8 @@ class FixRequest(msgspec.Struct):
     steps: list[str]
     quick: bool = False
     must_be_ready: bool = False
+    # If not, the steps' success is the exit status, whatever else the doctor finds.
+    ends_on_verdict: bool = True
 
 
 class Request(msgspec.Struct, kw_only=True):

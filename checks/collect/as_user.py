@@ -37,6 +37,6 @@ def gather_as(user: users.User, part: Callable[[Any], Record], argument: object)
 
 
 def main(_archive: str, module: str, name: str, argument: str) -> None:
-    """The entry point inside the login. Profile scripts may have left a line unfinished."""
+    """The entry point inside the login."""
     part = getattr(importlib.import_module(module), name)
-    print("\n" + json.dumps(part(json.loads(argument))))
+    print(json.dumps(part(json.loads(argument))))

@@ -62,13 +62,22 @@ class Listing:
 
     patterns: Sequence[str]
     kind: str = "(.*)"
+    # A link into someone else's home cannot be followed, and is not therefore broken.
+    may_be_private: bool = False
 
     def read(self) -> list[Record]:
         kinds: dict[tuple[str, ...], str] = {}
         for path in _paths(self.patterns):
-            if (found := re.fullmatch(self.kind, path)) and os.access(path, os.F_OK):
+            if (found := re.fullmatch(self.kind, path)) and self._exists(path):
                 kinds.setdefault(found.groups(), path)
         return [self._entry(Path(path)) for path in list(kinds.values())[:PATH_LIMIT]]
+
+    def _exists(self, path: str) -> bool:
+        try:
+            Path(path).stat()
+        except OSError as error:
+            return self.may_be_private and isinstance(error, PermissionError)
+        return True
 
     @staticmethod
     def _entry(path: Path) -> Record:

@@ -132,6 +132,7 @@ def machine_sources(uid: int) -> dict[str, Source]:
             ["/etc/environment"], r"^# \w+ gemma3n-setup.*|^[^#]*HSA_OVERRIDE_GFX_VERSION\w*=\S*"
         ),
         "tool-digest": Files([str(paths.TOOL_DIGEST)]),
+        "tool-starts": Command([str(paths.INSTALLED_PYTHON), "-IBc", "import gemma3n_setup"]),
         "system-runtime": Listing([f"{paths.RUNTIMES}/*/bin/llama-server"]),
         "npu-kernel": Listing([f"{paths.NPU_KERNEL}/*"]),
         "npu-kernel-record": Files([str(paths.NPU_KERNEL_RECORD)]),
@@ -139,7 +140,9 @@ def machine_sources(uid: int) -> dict[str, Source]:
         "reboot-markers": Listing([f"{paths.REBOOT_MARKERS}/*"]),
         "unfinished-steps": Files([str(paths.UNFINISHED)]),
         "model-record": Files([str(paths.MODEL_RECORD)]),
-        "model-links": Listing([str(paths.MODEL_LINK), str(paths.MMPROJ_LINK)]),
+        "model-links": Listing(
+            [str(paths.MODEL_LINK), str(paths.MMPROJ_LINK)], may_be_private=True
+        ),
         "service-unit": Files([f"/etc/systemd/system/{SERVICE}"], r"^(ExecStart|LimitMEMLOCK)=.*"),
         "service-state": Command(
             ["systemctl", "show", "--property=ActiveState,StatusText", SERVICE]

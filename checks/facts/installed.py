@@ -45,7 +45,9 @@ def history(evidence: Evidence) -> History | None:
 
 
 def tool_digest(evidence: Evidence) -> str:
-    return text_if_any(evidence, "tool-digest")
+    """Empty where root's copy cannot start, as after the system has moved to a new Python."""
+    is_dead = "tool-starts" in evidence.commands and evidence.commands["tool-starts"].status != 0
+    return "" if is_dead else text_if_any(evidence, "tool-digest")
 
 
 def roles_awaiting_reboot(evidence: Evidence) -> set[str]:

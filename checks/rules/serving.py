@@ -1,6 +1,6 @@
 """The model and the service, where a profile asks for them."""
 
-from gemma3n_setup.checks.facts import serving
+from gemma3n_setup.checks.facts import installed, serving
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, warned
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.profiles.sizes import UNLIMITED, parse_size
@@ -24,7 +24,9 @@ def check_service(subject: Subject) -> Outcome:
     profile, unit = subject.profile, serving.unit(subject.evidence)
     if not profile.service.enable:
         outcome = skipped("the profile asks for none")
-        return outcome.lacking("the profile no longer asks for it") if unit else outcome
+        applied = installed.applied_profile(subject.evidence)
+        is_left = unit or (applied and applied.service.enable)  # its installation may have failed
+        return outcome.lacking("the profile no longer asks for it") if is_left else outcome
     if unit is None:
         return warned("service-not-running", "the service is not installed")
     if unit.state != "active":

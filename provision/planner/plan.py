@@ -47,3 +47,5 @@ class KernelRequest(msgspec.Struct, frozen=True):
     folder: str = ""
     sha256: str = ""
     retry: bool = False
+    # This run has had its attempt at the NPU kernel.
+    was_built: bool = False

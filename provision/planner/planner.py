@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from gemma3n_setup.checks.diagnosis import Diagnosis, parsing_evidence
-from gemma3n_setup.checks.facts import boot, igpu, system
+from gemma3n_setup.checks.facts import boot, igpu, installed, system
 from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.remedies import fix_for
 from gemma3n_setup.checks.secrets import without_secrets
@@ -72,6 +74,7 @@ def make_plan(
                     *(_manual_steps(context) if only is None else []),
                 ]
                 plan.notes = [*context.notes, *_fit_notes(context), *_other_notes(context)]
+                plan.notes += _profile_notes(context) if only is None else []
     except Unknown as unknown:
         plan.refusal = f"There is too little evidence to plan from: {unknown}."
     return plan
@@ -146,6 +149,20 @@ def _fit_notes(context: Context) -> list[str]:
         f"The profile budgets {budget} of {what}, and this machine has {format_size(size)}."
         for what, budget, size in sizes
         if budget and 0 < size < parse_size(budget) < UNLIMITED
+    ]
+
+
+def _profile_notes(context: Context) -> list[str]:
+    """A profile is stored along with a change, so without one the last stays the default."""
+    applied = installed.applied_profile(context.evidence)
+    if applied is None or any(map(context.will_run, context.steps)):
+        return []
+    # The bundle may have come from the caller's environment.
+    if applied == replace(context.profile.without_network(), ca_bundle=applied.ca_bundle):
+        return []
+    return [
+        f"This profile changes nothing here, so it is not stored. Without --profile, commands"
+        f" still use {applied.name} as setup last applied it."
     ]
 
 

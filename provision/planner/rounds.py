@@ -43,7 +43,7 @@ def next_round(
 ) -> Round:
     """No step is applied twice, so a step that does not work cannot make setup loop."""
     if "npu_kernel" in applied:
-        request = msgspec.structs.replace(request, retry=False)
+        request = msgspec.structs.replace(request, was_built=True)
     plan, profile = make_plan(diagnoses, request, only, skip), diagnoses[0].subject.profile
     decided = [step for step in plan.having("needed") if not step.decided_afterwards]
     fresh = [step for step in decided if step.id not in applied]

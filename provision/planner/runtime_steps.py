@@ -37,7 +37,7 @@ def npu_kernel(context: Context) -> Step | None:
     elif not choice.build or ("xrt" in context.steps and not context.will_run("xrt")):
         return None
     else:
-        if request.retry:
+        if request.retry and not request.was_built:
             reason = "--retry asks for it"
         elif record and record.built_here and record.source != compiler.identity:
             reason = "the compiler's pins have changed"

@@ -8,10 +8,12 @@ from gemma3n_setup.provision.planner.plan import Step
 
 
 def model(context: Context) -> Step | None:
-    need = context.need("model", "model")
-    if need is None:
+    need, user = context.need("model", "model"), context.evidence.user.name
+    owner = serving.model_owner(context.evidence, context.profile)
+    # A service stays with its user, but a new one is for whoever asks.
+    is_new_service = context.profile.service.enable and not serving.unit(context.evidence)
+    if need is None and not (is_new_service and owner and owner != user):
         return None
-    user = context.evidence.user.name
     name, mmproj = context.profile.model_name, context.profile.model.mmproj
     names = " and ".join(filter(None, (name, mmproj)))
     return Step(
@@ -19,7 +21,9 @@ def model(context: Context) -> Step | None:
         role="model",
         summary=f"As {user}, find {names}, or download into that user's cache. Gemma's terms apply:"
         f" {catalogue().terms}",
-        reason=need.reason,
+        reason=need.reason
+        if need
+        else f"the service is to run as {user}, and {owner} has the model",
         variables={"model_user": user, "model_name": name, "model_mmproj": mmproj},
     )
 
@@ -34,7 +38,8 @@ def service(context: Context) -> Step | None:
     is_renewed = context.will_run("model") or context.will_run("runtime")
     if not (profile.service.enable and (need or is_renewed)):
         return None
-    user = serving.model_owner(context.evidence, profile) or context.evidence.user.name
+    owner = None if context.will_run("model") else serving.model_owner(context.evidence, profile)
+    user = owner or context.evidence.user.name
     reach = "this machine only" if profile.service.is_local else "other machines, with an API key"
     return Step(
         id="service",

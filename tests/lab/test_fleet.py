@@ -12,12 +12,15 @@ import pytest
 
 from gemma3n_setup.common.itself import own_command
 from tests.chips import PHOENIX, STRIX_HALO, STRIX_POINT
+from tests.hub import local_hub
 from tests.lab.commands import STATE
+from tests.lab.endpoint import streamed
 from tests.lab.footprint import assert_restored, footprint
 from tests.lab.host import run
 from tests.lab.inventory import write_inventory
 from tests.lab.login import copy_repository, free_port
 from tests.lab.machine import Machine
+from tests.lab.profiles import lab_profile_text
 
 pytestmark = pytest.mark.lab
 NO_GROUP = "sudo gpasswd --delete lab render"
@@ -294,3 +297,28 @@ def test_users_are_set_by_host_and_the_one_who_fares_worst_is_reported(fleet):
         "shared": [{"access_users": ["guest"]}],
         "own": [],
     }
+
+
+@pytest.mark.slow
+def test_a_service_profile_ends_a_rollout_with_an_endpoint(
+    fleet, small_model, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    machine, port, profile = fleet.add("desk"), free_port(), tmp_path / "serving.toml"
+    serving = {"desk": {"gemma3n_profile": str(profile)}}
+    with local_hub() as hub:
+        hub.files["someone/models"] = {"small.gguf": small_model.read_bytes()}
+        service = f"model.name = 'someone/models'\nservice = {{enable = true, port = {port}}}"
+        more = f"hub_endpoint = '{hub.address}'\n{service}"
+        profile.write_text(lab_profile_text(machine, more=more))
+        assert outcomes(fleet.run("setup --yes", variables=serving)) == {"desk": ("done", True)}
+    assert streamed(port)
+    assert machine.ssh("sudo find /home/lab ! -user lab").stdout == ""
+    assert outcomes(fleet.run("setup --yes", variables=serving)) == {"desk": ("done", False)}
+
+    machine.ssh("sudo rm -r /opt/gemma3n-setup/env/lib /opt/gemma3n-setup/env/built-from")
+    after_a_new_python = fleet.run("setup --yes", variables=serving)
+    assert after_a_new_python["hosts"]["desk"]["doctor"]["verdict"] == "ready"
+
+    fleet.run("undo --yes")
+    assert machine.ssh("pgrep llama-server", check=False).stdout == ""

@@ -21,6 +21,7 @@ import numpy as np
 from aie import make_kernel
 
 assert os.getuid() == 65534, "the compiler must run as nobody"
+assert "hunter2" not in str(os.environ), "the compiler must see no secret"
 device = SimpleNamespace(NPU1Col1=lambda: "npu1", NPU2Col1=lambda: "npu2")
 current = []
 set_current_device = current.append
@@ -74,7 +75,7 @@ def test_retry_builds_a_kernel_without_root_and_the_smoke_passes_with_it(machine
         "sudo mkdir -p /opt/xilinx/xrt/bin; sudo mv /usr/bin/xclbinutil /opt/xilinx/xrt/bin"
     )
 
-    machine.tool("hardware-report --yes -o ~/report.json", prefix="sudo -E")
+    machine.tool("hardware-report --yes -o ~/report.json", prefix="HF_TOKEN=hunter2 sudo -E")
     report = json.loads(machine.ssh("cat ~/report.json").stdout)
     assert report["findings"]["verdict"] == "ready"
     assert "== compiling" in report["hardware_report"]["compiler_log"]

@@ -3,11 +3,11 @@
 import json
 import re
 
-import openai
 import pytest
 
 from gemma3n_setup.inference import server_log
 from tests.hub import local_hub
+from tests.lab.endpoint import streamed
 from tests.lab.footprint import assert_undo_restores
 from tests.lab.login import free_port
 from tests.lab.profiles import lab_profile
@@ -15,13 +15,6 @@ from tests.random_models import E2B, write_model
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 SHORT = "--model tiny --prompt-tokens 40 --decode-tokens 2 --repeats 2"
-
-
-def streamed(port, key="unused"):
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key=key)
-    asked = {"model": "gemma-3n", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 4}
-    chunks = client.chat.completions.create(**asked, stream=True, temperature=0)
-    return "".join(chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices)
 
 
 def service(report):

@@ -43,6 +43,12 @@ def test_a_failed_boot_is_tried_again_only_on_request():
     )
 
 
+def test_retry_still_holds_for_the_boot_once_the_npu_kernel_has_had_its_turn():
+    diagnosis = on_the_old_kernel().on_trial(NEW).diagnosis()
+    later = next_round([diagnosis], KernelRequest(retry=True), ["npu_kernel"])
+    assert "boot_trial" in later.steps
+
+
 def test_an_unfit_kernel_is_explained_and_verified_again():
     machine = on_the_old_kernel().on_trial(NEW, "unfit", ["DKMS has not built zfs for it"])
     assert machine.report().first_showing("kernel-boot-failed").evidence == [

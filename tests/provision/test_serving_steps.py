@@ -1,9 +1,11 @@
+import msgspec
 import pytest
 
 from gemma3n_setup.checks.bug_report.saving import as_file, for_sharing
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.profiles.loader import load_profile, profile_from
+from gemma3n_setup.profiles.profile import AppliedProfile
 from gemma3n_setup.provision.planner.planner import make_plan
 from tests.machines import ready
 
@@ -81,3 +83,29 @@ def test_a_skipped_step_stays_out_and_a_removal_installs_nothing():
 def test_a_password_in_a_mirrors_address_is_warned_of():
     mirror = {"repositories": {"amd-rocm": {"uri": "https://me:hunter2@mirror/rocm"}}}
     assert "holds a password" in ready().plan(profile_from(mirror, "test")).notes[0]
+
+
+def test_a_new_service_is_for_whoever_asks_though_another_has_the_model():
+    machine = ready().serving()
+    machine.evidence.files["service-unit"] = []
+    machine.evidence.user.name = "another"
+    planned = steps(machine, service={"enable": True})
+    assert planned["model"].variables["model_user"] == "another"
+    assert planned["service"].variables["service_user"] == "another"
+
+
+def with_applied(machine, **table):
+    record = AppliedProfile(1, profile_from(table, "test"))
+    return machine.file("applied-profile", "/profile.json", msgspec.json.encode(record).decode())
+
+
+def test_a_service_that_never_got_installed_can_be_taken_out_of_the_profile():
+    machine = with_applied(ready(), service={"enable": True})
+    assert steps(machine)["service"].variables == {"service_enabled": False}
+
+
+def test_a_profile_that_changes_nothing_is_said_not_to_be_stored():
+    machine = with_applied(ready(), ca_bundle="/from/the/environment")
+    assert machine.plan(profile_from({}, "test")).notes == []
+    (note,) = machine.plan(profile_from({"kernel": {"upgrade": False}}, "test")).notes
+    assert "it is not stored" in note

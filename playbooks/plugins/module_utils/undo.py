@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .host import THIS_BOOT, HostError, attempt, partial_of, run
 from .journal import ABSENT, Journal, Record, content_of, state_of
+from .kernel_packages import updaters_of
 from .package_manager import PackageManager
 from .refresh import REFRESHES
 from .transactions import finish_interrupted, package_manager, wait_for_lock
@@ -87,6 +88,10 @@ def _plan_packages(plan: UndoPlan, record: Record, manager: PackageManager) -> N
             added.add(name)
         elif former != present[name]:
             plan.stays.append(Item("package", name, f"upgraded from {former}; never downgraded"))
+    ever_added = (name for name, one in record.packages.items() if one.former_version is None)
+    needed = updaters_of(release, ever_added, present)
+    plan.stays += [Item("package", n, "it updates the running kernel") for n in sorted(needed)]
+    added -= needed
     needed = added & manager.held()
     plan.stays += [Item("package", name, "you have put it on hold") for name in sorted(needed)]
     added -= needed

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from ..module_utils.entry import run_module
 from ..module_utils.host import HEADER, STATE, HostError, note_reboot_needed, replace_file
 from ..module_utils.journal import Journal, Link
 from ..module_utils.kernel_fitness import problems_with
+from ..module_utils.kernel_packages import brings_newer_kernel
 from ..module_utils.refresh import initramfs_of
 
 DOCUMENTATION = """
@@ -29,6 +31,12 @@ options:
     required: true
     choices: [grub, systemd-boot, none]
   kernel: {description: The release to try., type: str, default: ""}
+  arriving:
+    description:
+      - Packages that are about to be installed. Nothing is done without a newer kernel among them,
+        since only its trial would lift the default again. An older one is an error.
+    type: list
+    elements: str
 """
 
 EXAMPLES = """
@@ -41,6 +49,7 @@ EXAMPLES = """
 ARGUMENTS = {
     "loader": {"type": "str", "required": True, "choices": [*LOADERS, "none"]},
     "kernel": {"type": "str", "default": ""},
+    "arriving": {"type": "list", "elements": "str"},
 }
 RECORD, CHECKSUM = STATE / "boot-trial.json", STATE / "boot-trial.sha256"
 UNIT = Path("/etc/systemd/system/gemma3n-setup-boot-trial.service")
@@ -62,6 +71,9 @@ def work(given: dict[str, Any], journal: Journal) -> None:
     release = given["kernel"]
     if not re.fullmatch(r"([0-9][\w.+~-]*)?", release):
         raise HostError(f"{release!r} is not a kernel release.")
+    arriving = given["arriving"]
+    if arriving is not None and not brings_newer_kernel(arriving, os.uname().release):
+        return
     loader = LOADERS[given["loader"]](journal) if given["loader"] in LOADERS else None
     if loader:
         loader.hold()

@@ -36,6 +36,10 @@ arriving:
   description: The packages that are installed or upgraded, or in check mode would be.
   returned: success
   type: list
+simulated:
+  description: False where check mode lacks the package lists, so RV(arriving) is O(names).
+  returned: success
+  type: bool
 """
 
 ARGUMENTS = transactions.PACKAGE_SET | {
@@ -50,9 +54,10 @@ def work(given: dict[str, Any], journal: Journal) -> dict[str, Any]:
     if given["keep"]:
         transactions.keep_installed(manager, journal, given["keep"])
     if request := transactions.prepare(manager, journal, given):
-        return {"arriving": transactions.install(manager, journal, request, given["reboot_marker"])}
+        arriving = transactions.install(manager, journal, request, given["reboot_marker"])
+        return {"arriving": arriving, "simulated": True}
     journal.note_change(f"install: {' '.join(given['names'])}")
-    return {"arriving": given["names"]}
+    return {"arriving": given["names"], "simulated": False}
 
 
 if __name__ == "__main__":

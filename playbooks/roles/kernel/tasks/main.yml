@@ -12,9 +12,10 @@
 
 # First, since installing a kernel would make it the default untried.
 - name: Keep the running kernel as the default
-  when: kernel_boot_loader != 'none' and __kernel_arrival.arriving | length > 0
+  when: kernel_boot_loader != 'none'
   gemma3n.setup.boot_trial:
     loader: "{{ kernel_boot_loader }}"
+    arriving: "{{ __kernel_arrival.arriving if __kernel_arrival.simulated else omit }}"
 
 - name: Install {{ kernel_packages | join(', ') }}
   gemma3n.setup.packages:
