@@ -9,7 +9,9 @@ from gemma3n_setup.checks.collect.machine import collect
 from gemma3n_setup.checks.collect.second_opinions import collect_second_opinions
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.facts import igpu, npu
+from gemma3n_setup.checks.facts.evidence import session
 from gemma3n_setup.checks.rules.graph import GPU_FAULTS
+from gemma3n_setup.checks.rules.hsa_override import effective_setting
 from gemma3n_setup.checks.rules.rocm import best_installation
 from gemma3n_setup.checks.smoke_run import (
     Announce,
@@ -73,8 +75,11 @@ def add_second_opinions(snapshot: Snapshot, profile: Profile, user: users.User) 
         wanted["npu"] = [npu.required(evidence).pci.address]
     gpu_is_sound = findings["rocm"].status == "pass" and findings["hsa-override"].status == "pass"
     if gpu_is_sound and all(findings[name].status != "warn" for name in GPU_FAULTS):
-        best = best_installation(evidence)
-        wanted["rocm"] = [best.prefix if best else "", igpu.required(evidence).pci.address]
+        best, gpu = best_installation(evidence), igpu.required(evidence)
+        # An override that is only in .bashrc passes its check, but does not reach this session.
+        override = effective_setting(session(evidence).environment, gpu)
+        if best and (gpu.gfx in best.targets or override):
+            wanted["rocm"] = [best.prefix, gpu.pci.address]
     if wanted:
         outputs = gather_as(user, collect_second_opinions, wanted).get("commands", {})
         evidence.commands |= msgspec.convert(outputs, dict[str, Output])

@@ -32,13 +32,14 @@ class Fix(msgspec.Struct):
 
 def fix_for(outcome: Outcome, release: Release | None, user: str) -> Fix:
     assert outcome.cause
-    record, is_service = causes()[outcome.cause], "unit" in outcome.values
+    record = causes()[outcome.cause]
     names = release.lineage if release and not outcome.self_built else []
-    remedy = _remedy(record, ["service"] if is_service else names)
+    special = "service" if "unit" in outcome.values else outcome.remedy
+    remedy = _remedy(record, [special] if special else names)
     fix = _filled(
         WAITING.get(outcome.waits_for or "", remedy), record, {"user": user} | outcome.values
     )
-    is_special = is_service or outcome.self_built or outcome.in_own_file or outcome.waits_for
+    is_special = special or outcome.self_built or outcome.in_own_file or outcome.waits_for
     fix.by_setup = bool(record.step and release and _has(release, record.step) and not is_special)
     return fix
 

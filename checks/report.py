@@ -79,6 +79,14 @@ class Report(msgspec.Struct, kw_only=True):
     def first_showing(self, cause: str) -> CheckReport:
         return next(check for check in self.checks if check.cause == cause)
 
+    def to_mend(self, status: str) -> list[CheckReport]:
+        """Each cause once, and again for a check that needs other commands, as a service does."""
+        distinct: dict[tuple[object, ...], CheckReport] = {}
+        for check in self.checks:
+            if check.status == status and check.remedy:
+                distinct.setdefault((check.cause, *check.remedy.commands), check)
+        return list(distinct.values())
+
 
 def report_on(diagnosis: Diagnosis) -> Report:
     snapshot, release = diagnosis.subject.snapshot, None

@@ -109,4 +109,4 @@ def smoke_as(user: users.User, profile: Profile, kernel: Path | None, *flags: st
     try:
         return msgspec.json.decode(last_line(done.stdout), type=SmokeReport)
     except msgspec.DecodeError:
-        raise Failure(f"It did not start as {user.pw_name}: {done.complaint()}") from None
+        raise Failure(f"It gave no report as {user.pw_name}: {done.complaint()}") from None

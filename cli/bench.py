@@ -41,10 +41,9 @@ def bench(
     from gemma3n_setup.cli.render.speed import draw_bench
     from gemma3n_setup.inference.speed.bandwidth import read_bandwidth
     from gemma3n_setup.inference.speed.bench import ROUTE_NAMES, Bench
-    from gemma3n_setup.inference.speed.measuring import Workload
 
     here = situation("bench", model, profile, llama_server, yes)
-    workload = Workload(prompt_tokens, decode_tokens, repeats)
+    workload = here.workload(prompt_tokens, decode_tokens, repeats)
     program, settings, origin = here.tuned()
     # The iGPU's row is to show the iGPU, even where tune has chosen the CPU.
     fitting = here.layers_that_fit(workload.context, settings)

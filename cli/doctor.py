@@ -15,7 +15,7 @@ from gemma3n_setup.cli.examining import exit_status, run_tests, shareable, snaps
 from gemma3n_setup.cli.render.report import draw_report
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import BadInput
-from gemma3n_setup.common.files import require_writable, write_for_caller
+from gemma3n_setup.common.files import require_distinct, require_writable, write_for_caller
 from gemma3n_setup.inference.npu.kernel import load_kernel
 
 
@@ -75,6 +75,7 @@ def doctor(
         raise BadInput("--yes and --reboot go with --fix.")
     for path in filter(None, (save, output)):
         require_writable(path)
+    require_distinct((save, output), (replay, profile, model, llama_server))
 
     snapshot = snapshot_for(replay, user)
     chosen = options.with_server(profile_for(snapshot, profile), llama_server)

@@ -33,10 +33,9 @@ def explain(
         terminal.show(Explanation(candidates=[named]), as_json, lambda: draw_page(page(source)))
         return
     if source != "-" and not os.path.lexists(source):
-        if re.fullmatch(r"[a-z0-9-]+", source):
-            raise BadInput(
-                f"{source} is no file or cause. Did you mean {nearest(source, causes())}?"
-            )
+        if re.fullmatch(r"[\w-]{1,100}", source):
+            meant = nearest(source.lower(), causes())
+            raise BadInput(f"{source} is no file or cause. Did you mean {meant}?")
         raise BadInput(f"There is no file {source[:200]}. To explain a message itself, pipe it in.")
     if source == "-" and sys.stdin and sys.stdin.isatty():
         terminal.err.print("Paste the error or log, then press Ctrl-D.")

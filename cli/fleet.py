@@ -16,7 +16,7 @@ from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.render import fleet as render
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import BadInput
-from gemma3n_setup.common.files import require_writable, write_for_caller
+from gemma3n_setup.common.files import require_distinct, require_writable, write_for_caller
 from gemma3n_setup.profiles.loader import load_profile
 from gemma3n_setup.provision.ansible_run import Event
 from gemma3n_setup.provision.fleet import saved
@@ -113,6 +113,9 @@ def fleet(
         require_writable(path)
     for source in inventory or ():
         refuse_marked_ini(Path(source))
+    named = [*(inventory or ()), *(vault_password_file or ()), become_password_file, profile]
+    after_at = (text.partition("@")[2] for text in (*(extra_vars or ()), *(vault_id or ())))
+    require_distinct((html, output), [*named, *after_at, *saved.files_in(replay)])
     if save:
         saved.prepare(save)
 

@@ -20,7 +20,7 @@ from gemma3n_setup.cli.render.smoke import STYLES
 from gemma3n_setup.cli.terminal import plain, table_of
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import BadInput
-from gemma3n_setup.common.files import require_writable, write_for_caller
+from gemma3n_setup.common.files import require_distinct, require_writable, write_for_caller
 from gemma3n_setup.inference.npu.kernel import load_kernel
 from gemma3n_setup.profiles.models import anchored_name
 from gemma3n_setup.profiles.network import network_environment
@@ -51,6 +51,7 @@ def hardware_report(
     from gemma3n_setup.provision.hardware_run import HardwareRun
 
     require_writable(output)
+    require_distinct([output], (profile, model, llama_server))
     person, named = users.subject(user), anchored_name(model) if model else ""
     if person.pw_uid != os.geteuid() != 0:
         raise BadInput(f"Only root can run it as {person.pw_name}.")

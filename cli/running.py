@@ -10,11 +10,13 @@ from gemma3n_setup.checks.report import hardware_of
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.cli import obtaining, options, terminal
 from gemma3n_setup.common import users
+from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.inference.settings import ALL_LAYERS, Settings
 from gemma3n_setup.profiles.profile import USUAL_MODEL, Profile
 
 if TYPE_CHECKING:
     from gemma3n_setup.inference.smoke import Accelerators
+    from gemma3n_setup.inference.speed.measuring import Workload
     from gemma3n_setup.inference.weights import Weights
 
 
@@ -33,6 +35,16 @@ class Situation:
     def accelerators(self, kernel: Path | None) -> "Accelerators | None":
         has_both = self.igpu_address and hardware_of(self.evidence).npu
         return smoke_run.accelerators(self.evidence, kernel) if has_both else None
+
+    def workload(self, prompt_tokens: int, decode_tokens: int, repeats: int) -> "Workload":
+        from gemma3n_setup.inference.speed.measuring import Workload
+
+        if prompt_tokens + decode_tokens + 1 >= (most := self.weights.size.context):
+            raise BadInput(
+                f"This model's context is {most} tokens. Give fewer --prompt-tokens and"
+                " --decode-tokens."
+            )
+        return Workload(prompt_tokens, decode_tokens, repeats)
 
     def layers_that_fit(self, context: int, settings: Settings) -> int:
         from gemma3n_setup.inference.models.fit import best_fit

@@ -36,13 +36,12 @@ def tune(
     """Find the fastest llama.cpp settings that still answer rightly, and keep them for serve."""
     from gemma3n_setup.cli.render.speed import draw_tuning
     from gemma3n_setup.inference.speed import results
-    from gemma3n_setup.inference.speed.measuring import Workload
     from gemma3n_setup.inference.speed.tuning import Tuner, runtimes_present
 
     seconds = parse_budget(budget)
     extra = [smoke_run.runnable_server(path) for path in others or ()]
     here = situation("tune", model, profile, llama_server, yes)
-    workload = Workload(prompt_tokens, decode_tokens, repeats)
+    workload = here.workload(prompt_tokens, decode_tokens, repeats)
     layers = here.layers_that_fit(here.profile.service.context, Settings())
     default = Settings(gpu_layers=layers if here.igpu_address else 0)
     for warning in (warnings := glance.what_slows(here.evidence)):

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -74,6 +74,15 @@ def require_writable(path: Path) -> None:
         raise BadInput(f"Cannot write {path}: it is not a regular file.")
     if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise BadInput(f"Cannot write {path}: its folder is missing or not writable.")
+
+
+def require_distinct(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """No output may take the place of an input, or of another output."""
+    taken = {os.path.realpath(path): "is being read" for path in inputs if path}
+    for output in filter(None, outputs):
+        if why := taken.get(real := os.path.realpath(output)):
+            raise BadInput(f"Cannot write {output}: it {why}. Choose another name.")
+        taken[real] = "is named for two outputs"
 
 
 def write_for_caller(path: Path, content: bytes) -> None:

@@ -36,6 +36,8 @@ class Symptom(Record, frozen=True):
     unless_elsewhere: list[str] = []
     # It is too common to mean anything unless the text holds one of these.
     only_with: list[str] = []
+    # It counts only after the last of these, and not at all without one.
+    only_after: list[str] = []
 
 
 class Cause(Record, frozen=True):
@@ -44,7 +46,7 @@ class Cause(Record, frozen=True):
     # What would show that this is the cause.
     test: str
     # By "id-version" or id, as in os-release. "service" is for a fault in one systemd service,
-    # and "any" is for the rest.
+    # "container" for one in Docker or Podman, and "any" is for the rest.
     remedies: dict[str, Remedy]
     # Where a bug of this kind belongs.
     tracker: str

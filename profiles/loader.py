@@ -60,6 +60,8 @@ def profile_from(table: Table, source: str) -> Profile:
 
 
 def _expanded(path: str) -> Path:
+    if "\0" in path:
+        raise BadInput(f"{path!r} cannot be a path.")
     try:
         return Path(path).expanduser()
     except RuntimeError:
@@ -103,6 +105,9 @@ def _anchor_paths(table: Table, path: Path) -> None:
     for owner, key in ((table, "ca_bundle"), (table, "llama_server"), (service, "api_key_file")):
         if owner.get(key):
             owner[key] = str((path.parent / _expanded(owner[key])).absolute())
+    kernel = table.get("npu_kernel", {})
+    if kernel.get("wheels") and not re.match(r"[a-z]+:", kernel["wheels"]):
+        kernel["wheels"] = str((path.parent / _expanded(kernel["wheels"])).absolute())
     for key in [key for key, name in model.items() if name]:
         try:
             model[key] = anchored_name(model[key], path.parent)

@@ -48,6 +48,9 @@ def _table() -> Table:
 
 def identify(name: str) -> Product | None:
     words = " ".join(re.sub(r"\(tm\)|\(r\)|[™®_-]", " ", name[:200].lower()).split())
+    # As people type them: "8845 HS", "AI9", "HX370", "Max + 395" and "Max Plus 395".
+    words = re.sub(r"(?<=\d{4}) (?=(u|hs?|hx|ge?|x)\b)", "", words)
+    words = re.sub(r"\b(ai|hx?|ryzen)(?=\d)", r"\1 ", re.sub(r"max ?(\+|plus)", "max+", words))
     return next((one for one in _table().products if re.search(one.pattern, words)), None)
 
 

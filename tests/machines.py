@@ -146,9 +146,9 @@ class Synthetic:
         self.commands[name] = output
         return self
 
-    def os(self, identifier, number, name, like=""):
+    def os(self, identifier, number, name, like="", *more):
         fields = (f"ID={identifier}", f'VERSION_ID="{number}"', f'PRETTY_NAME="{name}"')
-        return self.file("os-release", "/etc/os-release", *fields, f'ID_LIKE="{like}"')
+        return self.file("os-release", "/etc/os-release", *fields, f'ID_LIKE="{like}"', *more)
 
     def kernel(self, release, module=None):
         self.evidence.kernel_release = release

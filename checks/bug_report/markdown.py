@@ -37,8 +37,8 @@ def as_markdown(report: Report, snapshot: Snapshot) -> str:
 def _sections(report: Report, snapshot: Snapshot) -> Iterator[str]:
     example = " (a synthetic example)" if report.synthetic else ""
     yield f"## gemma3n-setup doctor: {report.verdict}{example}\n\n"
-    for label, found in (("Root cause", report.root_causes), ("Warning", report.warnings)):
-        yield from (_cause(label, cause, report.first_showing(cause)) for cause in found)
+    for label, status in (("Root cause", "fail"), ("Warning", "warn")):
+        yield from (_cause(label, check) for check in report.to_mend(status))
     yield "### Machine\n\n" + _fenced(_machine(report, snapshot))
     rows = (f"{check.status:8} {check.title:18} {check.summary[:110]}" for check in report.checks)
     yield "### Checks\n\n" + _fenced(rows, 2 * BLOCK_LIMIT)
@@ -61,13 +61,14 @@ def _sections(report: Report, snapshot: Snapshot) -> Iterator[str]:
             yield _folded(title, lines)
 
 
-def _cause(label: str, cause: str, check: CheckReport) -> str:
-    record = causes()[cause]
+def _cause(label: str, check: CheckReport) -> str:
+    assert check.cause
+    record = causes()[check.cause]
     others = "".join(
         f"It could also be `{one.cause}`: {one.test}.\n\n" for one in check.alternatives
     )
     return (
-        f"### {label}: {record.title} (`{cause}`)\n\n"
+        f"### {label}: {record.title} (`{check.cause}`)\n\n"
         + _fenced([check.summary, *check.evidence], CAUSE_LIMIT)
         + others
         + f"If its remedy does not help, this belongs with: {record.tracker}\n\n"

@@ -60,7 +60,7 @@ def _diagnosis(snapshot: Snapshot) -> object:
 def _redacted(original: Snapshot, names: Mapping[str, str]) -> Snapshot:
     snapshot, stand_ins = copy.deepcopy(original), StandIns()
     home = snapshot.evidence.user.home.rstrip("/")
-    _replace_accounts(snapshot, stand_ins)
+    _replace_accounts(snapshot, stand_ins, names)
     new_home = f"/home/{snapshot.evidence.user.name}"
     is_personal = home.count("/") > 1 and not home.startswith(("/usr/", "/etc/"))
 
@@ -98,7 +98,7 @@ def _without_addresses(profile: Profile, clean: Callable[[str], str]) -> Any:
     return document
 
 
-def _replace_accounts(snapshot: Snapshot, stand_ins: StandIns) -> None:
+def _replace_accounts(snapshot: Snapshot, stand_ins: StandIns, names: Mapping[str, str]) -> None:
     evidence, user = snapshot.evidence, snapshot.evidence.user.name
 
     def person(name: str) -> str:
@@ -118,7 +118,7 @@ def _replace_accounts(snapshot: Snapshot, stand_ins: StandIns) -> None:
     for reading in evidence.files.get("limits", []):
         if reading.path != MANAGED_FILE:
             folder, _, file = reading.path.rpartition("/")
-            reading.path = f"{folder}/{stand_ins.by_name(file, {user: 'user'})}"
+            reading.path = f"{folder}/{stand_ins.by_name(file, {user: 'user', **names})}"
         for number, line in reading.lines.items():
             domain, _, rest = " ".join(line.split()).partition(" ")
             who = f"@{group(domain[1:])}" if domain.startswith("@") else person(domain)

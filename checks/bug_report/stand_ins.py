@@ -22,6 +22,11 @@ SERIAL = re.compile(r"(?i)(?P<before>\b(serial([ _-]?(number|no))?|s/n|sn) ?[:=]
 URL_HOST = re.compile(
     r"(?P<before>\b(https?|socks5h?)://([^\s/@]{1,300}@)?|\bhost=')(?P<it>[\w.-]+)"
 )
+# As apt, curl, pacman and Python name a host that they cannot reach.
+BARE_HOST = re.compile(
+    r"(?P<before>\b(resolv(e|ing) ((host|proxy): '?|')|valid for '"
+    r"|(connect(ion)? to|' from) (?=[\w-]{1,63}(\.\w|:| port| :))))(?P<it>[\w.-]+)"
+)
 HOME = re.compile(r"(?P<before>(/home|/Users|/media)/)(?P<it>[^\s/\"':\\]+)")
 MOST_HOSTS = 50  # bounds the work
 IS_STAND_IN = re.compile(r"(user|host|group|uuid|mac|ip|email|serial)-\d+")
@@ -42,7 +47,8 @@ class StandIns:
     def by_shape(self, text: str) -> str:
         """For whatever gives itself away by its form."""
         text = without_secrets(text)
-        for kind, pattern in (("host", URL_HOST), ("user", HOME), ("serial", SERIAL)):
+        labelled = (("host", URL_HOST), ("host", BARE_HOST), ("user", HOME), ("serial", SERIAL))
+        for kind, pattern in labelled:
             text = pattern.sub(self._after_label(kind), text)
         # pip names a mirror again, without its scheme.
         domains = (name for name in self._given["host"] if re.search(r"\.[a-z]", name))

@@ -90,6 +90,8 @@ class Command:
     words: Sequence[str]
     keep: str = "^.+"
     seconds: float = 20
+    # Lines that hold this are left out whole.
+    drop: str = ""
 
     def read(self) -> Record:
         path = f"{os.environ.get('PATH', '')}:{process.SYSTEM_PATH}".lstrip(":")
@@ -100,9 +102,12 @@ class Command:
             done = process.run(self.words, self.seconds, env=environment)
         except OSError as error:
             return {"errno": error.errno}
+        said = done.stdout
+        if self.drop:
+            said = "\n".join(line for line in said.split("\n") if self.drop not in line)
         return {
             "status": done.status,
-            "stdout": _matching(done.stdout, self.keep),
+            "stdout": _matching(said, self.keep),
             "stderr": done.stderr[-4096:],
         }
 

@@ -77,7 +77,9 @@ def machine_sources(uid: int) -> dict[str, Source]:
             [f"/sys/class/dmi/id/{n}" for n in ("sys_vendor", "product_name", "bios_version")]
         ),
         "kernel-log": Command(
-            ["sh", "-c", "dmesg || journalctl -k -b -q --output=cat"], KERNEL_LOG
+            ["sh", "-c", "dmesg || journalctl -k -b -q --output=cat"],
+            KERNEL_LOG,
+            drop="ommand line",  # the kernel's, which may name a disk by its serial number
         ),
         "secure-boot": Command(["od", "-An", "-tu1", "-j4", SECURE_BOOT]),
         "module-key": Command(["mokutil", "--test-key", module_key], r"^\S+ is \w+ enrolled"),

@@ -6,9 +6,11 @@ from gemma3n_setup.profiles.causes import causes
 WHERE = {
     "any": "Fix",
     "service": "For a systemd service",
+    "container": "In Docker or Podman",
     "debian": "On Debian and its derivatives",
     "debian-13": "On Debian 13",
     "ubuntu": "On Ubuntu",
+    "ubuntu-24.04": "On Ubuntu 24.04",
     "ubuntu-26.04": "On Ubuntu 26.04",
     "fedora": "On Fedora",
     "arch": "On Arch",

@@ -89,8 +89,9 @@ class _Search:
 
     def first(self, symptom: Symptom) -> Sighting | None:
         patterns = [_compiled(pattern) for pattern in symptom.also]
-        for word in symptom.words:
-            for start, end in self._lines_with(word):
+        since = max((self._text.rfind(word.encode()) for word in symptom.only_after), default=0)
+        for word in symptom.words if since >= 0 else ():
+            for start, end in self._lines_with(word, since):
                 line = self._text[start:end]
                 if all(pattern.search(line) for pattern in patterns) and not (
                     symptom.unless and _compiled(symptom.unless).search(line)
@@ -110,8 +111,9 @@ class _Search:
             self._first_at[word] = self._text.find(word.encode())
         return self._first_at[word]
 
-    def _lines_with(self, word: str) -> Iterator[tuple[int, int]]:
-        text, wanted, at = self._text, word.encode(), self._find(word)
+    def _lines_with(self, word: str, since: int) -> Iterator[tuple[int, int]]:
+        text, wanted = self._text, word.encode()
+        at = text.find(wanted, since) if since else self._find(word)
         while at >= 0:
             left, right = max(0, at - REACH), at + REACH
             start, end = (

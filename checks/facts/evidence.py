@@ -76,6 +76,11 @@ def session(evidence: Evidence) -> Session:
     return evidence.session
 
 
+def assignments(text: str) -> dict[str, str]:
+    """NAME=value lines, as in a unit or an environment file. An opening quote is dropped."""
+    return dict(re.findall(r"""(?m)^(\w+)=["']?(.*)""", text))
+
+
 def version(words: str) -> tuple[int, ...]:
     """The leading numbers of "6.12.117+deb13-amd64", for comparing. Empty if there are none."""
     found = re.match(r"[0-9]{1,9}(\.[0-9]{1,9})*", words)

@@ -45,6 +45,12 @@ def find(evidence: Evidence) -> Igpu | None:
         for chip in knowledge.chips().igpus:
             if pci_number(device, "device") in chip.devices:
                 return _with_kfd(evidence, device, chip)
+    # A known chip under a new PCI id still tells KFD what it is.
+    for device in amd_gpus(evidence):
+        for chip in knowledge.chips().igpus:
+            found = _with_kfd(evidence, device, chip)
+            if found.kfd_node is not None and found.gfx == chip.gfx:
+                return found
     return None
 
 

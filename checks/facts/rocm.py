@@ -74,8 +74,9 @@ def override_target(value: str) -> str | None:
 
 
 def override_settings(evidence: Evidence) -> list[Setting]:
-    """The start-up files' lines that set an override."""
-    return [setting_on(line) for line in lines_if_any(evidence, "override-settings")]
+    """The start-up files' lines that set an override, where no shell has to work out its value."""
+    settings = map(setting_on, lines_if_any(evidence, "override-settings"))
+    return [one for one in settings if not re.search(r"[$`{}]", one.value)]
 
 
 def setting_on(line: Line) -> Setting:

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from gemma3n_setup.checks.facts.evidence import Line, Unknown, lines, output
+from gemma3n_setup.checks.facts.evidence import Line, Unknown, assignments, lines, output
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.sizes import UNLIMITED
 
@@ -22,14 +22,10 @@ class Service(msgspec.Struct, frozen=True):
 
 def find(evidence: Evidence, *units: str) -> Service | None:
     for unit in units:
-        shown = _assignments(output(evidence, f"service {unit}").stdout)
+        shown = assignments(output(evidence, f"service {unit}").stdout)
         if shown.get("LoadState") == "loaded":
             return _service(evidence, unit, shown)
     return None
-
-
-def _assignments(text: str) -> dict[str, str]:
-    return dict(re.findall(r"""(?m)^(\w+)=["']?(.*)""", text))
 
 
 def _service(evidence: Evidence, unit: str, shown: dict[str, str]) -> Service:
@@ -37,7 +33,7 @@ def _service(evidence: Evidence, unit: str, shown: dict[str, str]) -> Service:
     if unread := [r.path for r in evidence.files[f"environment-files {unit}"] if r.errno]:
         raise Unknown(f"only root can read {unit}'s settings in {unread[0]}")
     # systemd lets an environment file override the unit.
-    variables = shown | _assignments("\n".join(line.text for line in from_files))
+    variables = shown | assignments("\n".join(line.text for line in from_files))
     groups = (
         output(evidence, f"groups {unit}").stdout.split()
         + shown.get("SupplementaryGroups", "").split()

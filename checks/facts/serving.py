@@ -1,10 +1,9 @@
 """The model and the service that setup has installed, and those that a profile asks for."""
 
-import re
 import shlex
 from typing import NamedTuple
 
-from gemma3n_setup.checks.facts.evidence import listed, output, text_if_any
+from gemma3n_setup.checks.facts.evidence import assignments, listed, output, text_if_any
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.common import paths
 from gemma3n_setup.profiles.profile import Profile
@@ -20,12 +19,8 @@ class Unit(NamedTuple):
     status: str
 
 
-def _assignments(text: str) -> dict[str, str]:
-    return dict(re.findall(r"(?m)^(\w+)=(.*)", text))
-
-
 def _stored(evidence: Evidence, source: str) -> dict[str, str]:
-    return _assignments(text_if_any(evidence, source))
+    return assignments(text_if_any(evidence, source))
 
 
 def model_owner(evidence: Evidence, profile: Profile) -> str | None:
@@ -55,7 +50,7 @@ def unit(evidence: Evidence) -> Unit | None:
     if not stored:
         return None
     words = shlex.split(stored["ExecStart"].replace("%%", "%").replace("$$", "$"))
-    shown = _assignments(output(evidence, "service-state").stdout)
+    shown = assignments(output(evidence, "service-state").stdout)
     return Unit(
         arguments=[word for word in words if word.startswith("--")],
         memlock=stored["LimitMEMLOCK"],

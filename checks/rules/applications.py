@@ -11,7 +11,7 @@ from gemma3n_setup.checks.facts.evidence import listed, output, said_if_any, ses
 from gemma3n_setup.checks.rules.hsa_override import effective_setting, objection_to
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, warned
 from gemma3n_setup.checks.rules.rocm import usable_overrides
-from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.checks.snapshot import Evidence, PciDevice
 from gemma3n_setup.common.text import last_line
 from gemma3n_setup.profiles.profile import MEMLOCK_FLOOR
 from gemma3n_setup.profiles.sizes import format_size
@@ -56,7 +56,7 @@ def check_lemonade(subject: Subject) -> Outcome:
     if service and uses_npu and service.memlock < MEMLOCK_FLOOR and not service.may_raise_limits:
         summary = f"{service.unit} may lock only {format_size(service.memlock)}"
         return warned("memlock-not-inherited", summary).about(unit=service.unit)
-    fault = _shut_out(evidence, service) or _bundled_rocm(evidence, "lemonade-kernels", service)
+    fault = _shut_out(evidence.pci, service) or _bundled_rocm(evidence, "lemonade-kernels", service)
     return fault or passed(f"no fault in {service.unit if service else 'its libraries'}")
 
 
@@ -68,12 +68,12 @@ def check_ollama(subject: Subject) -> Outcome:
         return ABSENT
     number, gfx = reported[2] if reported else "", igpu.required(evidence).gfx
     environment = service.environment if service else session(evidence).environment
-    if fault := _shut_out(evidence, service):
+    if fault := _shut_out(igpu.amd_gpus(evidence), service):
         return fault
     is_taken_anyway = gfx == "gfx1151" and listed(evidence, "ollama-kernels")
     asks_first = version(number) >= OLLAMA_ASKS_FIRST
-    if asks_first and "OLLAMA_IGPU_ENABLE" not in environment and not is_taken_anyway:
-        unset = f"{service.unit if service else 'the environment'} has no OLLAMA_IGPU_ENABLE"
+    if asks_first and not _is_on(environment, "OLLAMA_IGPU_ENABLE", bool(is_taken_anyway)):
+        unset = f"{service.unit if service else 'the environment'} has no OLLAMA_IGPU_ENABLE=1"
         fault = warned("ollama-igpu-opt-in", f"Ollama {number} ignores the iGPU", unset)
         return fault.about(unit=service.unit) if service else fault
     fault = _bundled_rocm(evidence, "ollama-kernels", service)
@@ -162,8 +162,8 @@ def _missing_library(evidence: Evidence, source: str) -> Outcome | None:
     return None
 
 
-def _shut_out(evidence: Evidence, service: services.Service | None) -> Outcome | None:
-    nodes = [node for device in evidence.pci for node in device.nodes]
+def _shut_out(devices: list[PciDevice], service: services.Service | None) -> Outcome | None:
+    nodes = [node for device in devices for node in device.nodes]
     if service is None or service.in_render_group or all(node.mode & 0o006 for node in nodes):
         return None
     summary = f"{service.unit} runs as {service.user}, who is not in the render group"

@@ -50,7 +50,7 @@ def check_igpu(subject: Subject) -> Outcome:
     found = igpu.find(subject.evidence)
     if not found:
         others = map(_on_bus, igpu.amd_gpus(subject.evidence))
-        return failed("igpu-missing", "no Radeon iGPU is on the PCI bus", *others)
+        return failed("igpu-missing", "no known Radeon iGPU is on the PCI bus", *others)
     parts = [found.gfx]
     if found.compute_units:
         parts.append(f"{found.compute_units} compute units")

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gemma3n_setup.checks.facts import limits
+from gemma3n_setup.checks.facts import limits, system
 from gemma3n_setup.checks.facts.evidence import lines_if_any
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
 from gemma3n_setup.checks.snapshot import Evidence
@@ -23,10 +23,14 @@ def _judge(evidence: Evidence) -> Outcome:
     limit = limits.in_force(evidence)
     if limit >= MEMLOCK_FLOOR:
         return passed(format_size(limit))
-    if evidence.user.uid == 0:
+    is_contained = system.is_application_container(evidence)  # where root lacks CAP_IPC_LOCK
+    if evidence.user.uid == 0 and not is_contained:
         return passed(f"{format_size(limit)}, which does not bind root")
     fault = failed if limit <= XRT_HEAP else warned
     seen = f"ulimit -l is {limit // 1024:.0f} KiB; opening the NPU locks {format_size(XRT_HEAP)}"
+    if is_contained:
+        summary = f"this container may lock only {format_size(limit)}"
+        return replace(fault("memlock-too-low", summary, seen), remedy="container")
     logins = limits.for_logins(evidence)
     if not logins or logins.limit < MEMLOCK_FLOOR:
         summary = f"{evidence.user.name} may lock only {format_size(limit)}"

@@ -2,8 +2,10 @@
 
 import re
 
+from msgspec.structs import replace
+
 from gemma3n_setup.checks.facts import boot, installed, npu, system
-from gemma3n_setup.checks.facts.evidence import listed, version
+from gemma3n_setup.checks.facts.evidence import Unknown, listed, version
 from gemma3n_setup.checks.rules.npu_log import why_not_loaded, why_probe_failed
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
 from gemma3n_setup.checks.snapshot import Evidence
@@ -18,6 +20,11 @@ def _has_module(evidence: Evidence) -> bool:
     return on_disk or system.is_loaded(evidence, "amdxdna")
 
 
+def _require_host(evidence: Evidence) -> None:
+    if system.is_application_container(evidence):
+        raise Unknown("a container cannot see its host's modules and firmware")
+
+
 def check_kernel(subject: Subject) -> Outcome:
     evidence, limits = subject.evidence, pins().kernel
     release = evidence.kernel_release
@@ -26,6 +33,7 @@ def check_kernel(subject: Subject) -> Outcome:
     # A module on a kernel below the floor means a patched one, and the driver check tells.
     if npu.required(evidence).is_bound or _has_module(evidence):
         return passed(f"Linux {release}")
+    _require_host(evidence)
     if version(release) < version(limits.floor):
         why = f"the NPU needs shared virtual addressing, which came in Linux {limits.floor}"
     elif version(release) >= version(limits.first_in_tree):
@@ -69,7 +77,11 @@ def check_iommu(subject: Subject) -> Outcome:
     if options := system.boot_options(evidence, IOMMU_OFF):
         summary = f"the kernel was started with {options[0]}"
         fault = failed("iommu-disabled", summary, f"/proc/cmdline has {options[0]}", no_group)
-        return fault.set_by(*system.boot_settings(evidence, IOMMU_OFF))
+        origins = system.boot_settings(evidence, IOMMU_OFF)
+        is_elsewhere = any(not line.path.startswith("/etc/default/grub") for line in origins)
+        if is_elsewhere and "debian" in system.release(evidence).lineage:
+            fault = replace(fault, remedy="any")  # Debian's own is for GRUB
+        return fault.set_by(*origins)
     if system.is_virtual_machine(evidence):
         return failed("npu-in-vm", "this virtual machine gives the NPU no IOMMU", no_group)
     return failed("iommu-disabled", "the IOMMU is off, most likely in the BIOS", no_group)
@@ -109,6 +121,7 @@ def _firmware(evidence: Evidence) -> Outcome:
             return warned("npu-firmware-too-old", summary, f"the driver reports firmware {loaded}")
         return passed(loaded or "loaded")
 
+    _require_host(evidence)
     files = npu.firmware_files(evidence)
     wanted = {"npu.sbin", *(CURRENT_FIRMWARE if _loads_current_firmware(evidence) else ())}
     if not wanted & files.keys():
@@ -135,13 +148,18 @@ def check_driver(subject: Subject) -> Outcome:
         origin = "out-of-tree" if system.is_out_of_tree(evidence, "amdxdna") else "in-tree"
         return passed(f"{origin} amdxdna" + (f", interface {told.interface}" if told else ""))
     fault = _why_unbound(evidence, device)
-    return fault.until("reboot") if installed.roles_awaiting_reboot(evidence) else fault
+    awaiting = installed.roles_awaiting_reboot(evidence) - {"tuning"}
+    is_on_its_way = awaiting and not system.blacklisting(evidence, "amdxdna")
+    return fault.until("reboot") if is_on_its_way else fault
 
 
 def _why_unbound(evidence: Evidence, device: npu.Npu) -> Outcome:
     unbound = f"{device.pci.address} is bound to {device.pci.driver or 'no driver'}"
     if device.pci.driver:
         return failed("npu-driver-not-loaded", f"{device.pci.driver} holds the NPU", unbound)
+    if system.is_application_container(evidence):
+        fault = failed("npu-driver-not-loaded", "the host has no driver on the NPU", unbound)
+        return replace(fault, remedy="container")
     if not _has_module(evidence):
         absent = f"/lib/modules/{evidence.kernel_release} has no amdxdna module"
         if sources := listed(evidence, "dkms-sources"):

@@ -8,9 +8,14 @@ from gemma3n_setup.common.text import last_line
 from gemma3n_setup.profiles.knowledge import pins
 
 
-def _is_too_old(installation: rocm.Rocm, gfx: str) -> bool:
+def _is_packaged(installation: rocm.Rocm, evidence: Evidence) -> bool:
+    is_archs = installation.prefix == "/opt/rocm" and "arch" in system.release(evidence).lineage
+    return installation.prefix == "/usr" or is_archs
+
+
+def _is_too_old(installation: rocm.Rocm, gfx: str, evidence: Evidence) -> bool:
     # AMD's own older builds crash in hipMalloc on this target. Distributions carry the fix.
-    crashes = gfx == "gfx1151" and installation.prefix != "/usr"
+    crashes = gfx == "gfx1151" and not _is_packaged(installation, evidence)
     floor = pins().rocm.floor_for_gfx1151 if crashes else pins().rocm.floor
     return () < version(installation.version) < version(floor)
 
@@ -24,7 +29,7 @@ def best_installation(evidence: Evidence) -> rocm.Rocm | None:
 
     def merit(one: rocm.Rocm) -> tuple[bool, ...]:
         native, borrowed = device.gfx in one.targets, bool(usable_overrides(one.targets, device))
-        return (not _is_too_old(one, device.gfx), native, borrowed)
+        return (not _is_too_old(one, device.gfx, evidence), native, borrowed)
 
     return max(rocm.installations(evidence), key=merit, default=None)
 
@@ -36,7 +41,7 @@ def check_rocm(subject: Subject) -> Outcome:
         absent = skipped("not installed; Vulkan does not need it")
         return absent.lacking(f"no ROCm with kernels for {device.gfx} is installed")
     held = f"its rocBLAS has kernels for {', '.join(sorted(best.targets)) or 'no Radeon'}"
-    if _is_too_old(best, device.gfx):
+    if _is_too_old(best, device.gfx, evidence):
         return warned("rocm-too-old", f"{best} is too old for {device.gfx}")
     if device.gfx not in best.targets and not usable_overrides(best.targets, device):
         return warned("gfx-target-not-built", f"{best} has no kernels for {device.gfx}", held)

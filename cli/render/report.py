@@ -32,8 +32,8 @@ def _sections(report: Report) -> Iterator[RenderableType]:
     yield _checks(report)
     if report.smoke:
         yield from ("", draw_stages(report.smoke))
-    for cause in report.warnings:
-        yield from _cause("Warning", "yellow", report.first_showing(cause))
+    for check in report.to_mend("warn"):
+        yield from _cause("Warning", "yellow", check)
     if (then := report.recorded) and (then.root_causes, then.warnings) != (
         report.root_causes,
         report.warnings,
@@ -41,9 +41,9 @@ def _sections(report: Report) -> Iterator[RenderableType]:
         found = ", ".join(then.root_causes + then.warnings) or "nothing"
         yield plain(f"\nThe tool that saved this snapshot found: {found[:500]}", "dim")
     yield from ("", _verdict(report))
-    for index, cause in enumerate(report.root_causes):
-        label = "Separate cause" if index else "Root cause"
-        yield from _cause(label, "bold red", report.first_showing(cause))
+    for check in report.to_mend("fail"):
+        label = "Root cause" if check.cause == report.root_causes[0] else "Separate cause"
+        yield from _cause(label, "bold red", check)
 
 
 def _checks(report: Report) -> Table:
@@ -77,7 +77,10 @@ def _verdict(report: Report) -> Text:
     if report.verdict == "not-ready":
         return plain("NOT READY", "bold red")
     why = next(check.summary for check in report.checks if check.id == "smoke")
-    return plain(f"CONFIGURED: no fault found, but inference is not proven ({why}).", "bold yellow")
+    unknown = ", ".join(check.title for check in report.checks if check.status == "unknown")
+    unread = f" These could not be checked: {unknown}." if unknown else ""
+    verdict = f"CONFIGURED: no fault found, but inference is not proven ({why}).{unread}"
+    return plain(verdict, "bold yellow")
 
 
 def _cause(label: str, style: str, check: CheckReport) -> Iterator[RenderableType]:

@@ -43,7 +43,8 @@ def choose(weights: Weights, widths: Sequence[int], skipped: Collection[int]) ->
     present = [weights.size.ffn_widths[layer] for layer in layers]
     if len(set(widths or present)) > 1:
         raise BadInput(
-            f"The FFN widths differ by layer. {arch.ONE_WIDTH_ONLY} Give --ffn one width."
+            f"The FFN widths differ by layer. {arch.ONE_WIDTH_ONLY} Give --ffn one width,"
+            " with no comma in it."
         )
     width = (widths or present)[0]
     if not 0 < width <= min(present):

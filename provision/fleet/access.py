@@ -10,6 +10,9 @@ from pathlib import Path
 
 from gemma3n_setup.common.errors import BadInput
 
+MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+READ_WITH_A_MARK = (".yml", ".yaml", ".json")
+
 
 @dataclass
 class Access:
@@ -42,10 +45,12 @@ def refuse_marked_ini(source: Path) -> None:
     """Ansible takes a byte-order mark for part of an INI file's first section or host."""
     if not os.path.exists(source):  # noqa: PTH110 (a list of hosts may be too long for Path)
         return
-    for path in source.iterdir() if source.is_dir() else [source]:
-        if path.is_file() and path.suffix in ("", ".ini") and os.access(path, os.R_OK):
+    named = [] if source.suffix in READ_WITH_A_MARK else [source]
+    for path in source.iterdir() if source.is_dir() else named:
+        is_ini = path == source or path.suffix.lower() in ("", ".ini")
+        if is_ini and path.is_file() and os.access(path, os.R_OK):
             with path.open("rb") as file:
-                if file.read(3) == codecs.BOM_UTF8:
+                if file.read(3).startswith(MARKS):
                     raise BadInput(
                         f"{path} begins with a byte-order mark, which Ansible misreads."
                         " Save it as UTF-8 without one."

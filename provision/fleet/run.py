@@ -69,4 +69,16 @@ def run_on_fleet(
 
 def _complaint(log: str) -> str:
     errors = re.findall(r"(?m)^(?:\[ERROR\]: |ERROR! |.*: error: )(.*)", log)
-    return f"Ansible says: {errors[-1]}" if errors else "The inventory, or --limit, has no hosts."
+    if not errors:
+        return "The inventory, or --limit, has no hosts."
+    source = errors[-1].removeprefix("Completely failed to parse inventory source ")
+    if source == errors[-1]:
+        return f"Ansible says: {source}"
+    if not os.path.lexists(source):
+        return f"There is no inventory {source}. A list of hosts needs a comma, as in: -i desk,"
+    # Each plugin has a try, and only the one for this kind of file says anything of use.
+    plugin = "yaml" if Path(source).suffix in (".yml", ".yaml", ".json") else "ini"
+    reason = re.search(rf"with '{plugin}' plugin: (?:Failed to parse inventory: )?(.*)", log)
+    place = re.search(r"(?m)^Origin: .*:(\d+):\d+$", log)
+    where = f", near line {place[1]}" if place else ""
+    return f"Ansible cannot read the inventory {source}{where}. {reason[1] if reason else ''}"

@@ -53,11 +53,9 @@ def load(folder: Path) -> Results:
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder. For one snapshot, use doctor --from.")
     results = Results()
-    files = {unquote(path.stem): path for path in sorted(folder.glob("*.json"))}
+    files = _snapshots_in(folder)
     if (folder / INDEX).exists():
-        index = _read_index(folder / INDEX)
-        files = {name: folder / file_name(name) for name in index.hosts}
-        results.unreachable = index.unreachable
+        results.unreachable = _read_index(folder / INDEX).unreachable
     if not (files or results.unreachable):
         raise BadInput(f"{folder} holds no snapshots.")
     for name, path in files.items():
@@ -66,6 +64,21 @@ def load(folder: Path) -> Results:
         except BadInput as error:
             results.unreachable[name] = str(error)
     return results
+
+
+def files_in(folder: Path | None) -> list[Path]:
+    """Those that a replay reads."""
+    return [folder / INDEX, *_snapshots_in(folder).values()] if folder and folder.is_dir() else []
+
+
+def _snapshots_in(folder: Path) -> dict[str, Path]:
+    if (folder / INDEX).exists():
+        return {name: folder / file_name(name) for name in _read_index(folder / INDEX).hosts}
+    files: dict[str, Path] = {}
+    for path in sorted(folder.glob("*.[jJ][sS][oO][nN]")):
+        if (other := files.setdefault(unquote(path.stem), path)) != path:
+            raise BadInput(f"{other} and {path.name} name the same host. Rename one.")
+    return files
 
 
 def _read_index(path: Path) -> Index:

@@ -6,6 +6,8 @@ from gemma3n_setup.profiles.models import catalogue
 from gemma3n_setup.provision.planner.context import Context
 from gemma3n_setup.provision.planner.plan import Step
 
+FIRST_FREE_PORT = 1024
+
 
 def model(context: Context) -> Step | None:
     need, user = context.need("model", "model"), context.evidence.user.name
@@ -40,6 +42,11 @@ def service(context: Context) -> Step | None:
         return None
     owner = None if context.will_run("model") else serving.model_owner(context.evidence, profile)
     user = owner or context.evidence.user.name
+    if profile.service.port < FIRST_FREE_PORT and user != "root":
+        context.notes.append(
+            f"The service runs as {user}, and by default only root may listen below port"
+            f" {FIRST_FREE_PORT}."
+        )
     reach = "this machine only" if profile.service.is_local else "other machines, with an API key"
     return Step(
         id="service",

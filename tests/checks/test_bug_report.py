@@ -224,3 +224,47 @@ def test_a_mirror_is_hidden_wherever_pip_names_it():
         StandIns().by_shape(log)
         == "located at host-1\nindexes: https://host-1/x\nPool(host='host-2', port=1)"
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Temporary failure resolving '{}'",
+        "Could not connect to {}:3142 (10.1.2.3), connection timed out",
+        "Cannot initiate the connection to {}:80",
+        "Could not resolve host: {}",
+        "Failed to connect to {} port 443",
+        "error: failed retrieving file 'core.db' from {} : timeout",
+        "certificate is not valid for '{}'",
+    ],
+)
+@pytest.mark.parametrize("host", ["proxy.acme.example", "acmeproxy"])
+def test_a_host_is_hidden_where_a_package_manager_names_it(line, host):
+    assert "acme" not in StandIns().by_shape(line.format(host))
+
+
+def test_another_user_is_hidden_in_the_name_of_a_limits_file():
+    machine = ready().limits("maria - memlock 64", name="maria.conf")
+    assert b"maria" not in as_file(for_sharing(machine.diagnosis(), {"maria": "user"}))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "doctor --from f/a.json --json --output f/a.json",
+        "doctor --from f/a.json --save f/../f/a.json",
+        "doctor --from f/a.json --profile p.toml --json --output p.toml",
+        "doctor --from f/a.json --save new --json --output new",
+        "fleet doctor --from f --html f/a.json",
+        "fleet doctor -i hosts --json --output hosts",
+    ],
+)
+def test_no_output_replaces_an_input(cli, tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "f").mkdir()
+    files = {"f/a.json": msgspec.json.encode(ready().snapshot), "p.toml": b"proxy=''", "hosts": b""}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    done = cli(*arguments.split())
+    assert (done.status, "Choose another name" in done.stderr) == (2, True)
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import subprocess
@@ -12,7 +13,7 @@ from gemma3n_setup.checks.collect.probes import rocblas_product
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing
 from gemma3n_setup.checks.collect.second_opinions import VALIDATE_LINES
 from gemma3n_setup.checks.collect.services import VARIABLES
-from gemma3n_setup.checks.collect.sources import BOOT_OPTIONS, rocblas_kernels
+from gemma3n_setup.checks.collect.sources import BOOT_OPTIONS, machine_sources, rocblas_kernels
 from gemma3n_setup.checks.snapshot import Output, snapshot_of
 from tests.machines import ready
 
@@ -123,3 +124,9 @@ def test_the_rocblas_probe_loads_the_newest_library(tmp_path, monkeypatch):
         (tmp_path / f"lib/libamdhip64.so.{number}").touch()
     monkeypatch.setattr(rocblas_product.ctypes, "CDLL", lambda path, _: path)
     assert rocblas_product.load(str(tmp_path), "libamdhip64").endswith(".so.10")
+
+
+def test_the_kernels_command_line_stays_out_of_its_log():
+    log = "Kernel command line: amdxdna.x=1 root=/dev/disk/by-id/S6Z2\namdxdna: probe failed"
+    source = dataclasses.replace(machine_sources(0)["kernel-log"], words=["echo", log])
+    assert source.read()["stdout"] == "amdxdna: probe failed"

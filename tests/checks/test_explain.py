@@ -7,6 +7,8 @@ from gemma3n_setup.checks.explain.ranking import explain_text
 from gemma3n_setup.profiles.causes import causes
 
 LINE = "amdxdna 0000:66:00.1: [drm] *ERROR* amdxdna_sva_init: SVA bind device failed, ret -95"
+STARTED = "[drm] Initialized amdxdna_accel_driver 0.1.0"
+NO_FIRMWARE = "amdxdna: Direct firmware load for amdnpu/17f0_10/npu.sbin failed with error -2"
 HEALTHY = """\
 [    4.1] amdxdna: module verification failed: signature and/or required key missing - tainting kernel
 [    4.2] amdxdna 0000:c5:00.1: Direct firmware load for amdnpu/17f0_10/npu_7.sbin failed with error -2
@@ -104,12 +106,47 @@ def test_healthy_output_gives_no_candidate(text):
     assert ranked(text) == []
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2025-12-22 10:11 flm[12]: DRM_IOCTL_AMDXDNA_GET_INFO IOCTL failed (err=-5): I/O error",
+        "2025-12-19 ws-19 kernel: amdxdna 0000:c6:00.1: SVA bind device failed, ret -12",
+        '#GRUB_CMDLINE_LINUX_DEFAULT="quiet nomodeset amd_iommu=off"',
+        "/etc/modprobe.d/npu.conf:# blacklist amdxdna",
+        "Command line: ro intel_iommu=off",
+        "dpkg-query: no packages found matching amdgpu-dkms",
+        "[ERROR] Unexpected input at line 1 column 5",
+        "ipmi_si: No device found",
+        "MES_KIQ feature version: 6, firmware version: 0x00000083",
+        f"{NO_FIRMWARE}\n-- Boot --\n{STARTED}",
+    ],
+)
+def test_a_lookalike_gives_no_candidate(text):
+    assert ranked(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"all_fw_ok":true,"enough_cols":true,"kernel_ok":false,"ready":false}', ["kernel-too-old"]),
+        ("Command line: ro intel_iommu=off amd_iommu=off", ["iommu-disabled"]),
+        (f"{STARTED}\n-- Boot --\n{NO_FIRMWARE}", ["npu-firmware-missing"]),
+        (
+            "Unable to open /dev/kfd read-write: Permission denied\nme is member of render group",
+            ["device-permissions-wrong", "container-device-permission"],
+        ),
+    ],
+)  # fmt: skip
+def test_only_what_the_text_says_is_a_candidate(text, expected):
+    assert ranked(text) == expected
+
+
 def test_symptoms_are_in_lower_case():
     symptoms = [symptom for cause in causes().values() for symptom in cause.symptoms]
     assert [
         word
         for s in symptoms
-        for word in s.words + s.unless_elsewhere + s.only_with
+        for word in s.words + s.unless_elsewhere + s.only_with + s.only_after
         if word != word.lower()
     ] == []
 
@@ -126,7 +163,7 @@ def test_the_command_reads_standard_input_and_keeps_its_text_inert(cli):
 
 def test_the_command_shows_a_causes_page(cli):
     assert "usermod -aG render" in cli("explain", "render-group-missing").stdout
-    assert "Did you mean memlock-too-low" in cli("explain", "memlock-to-low").stderr
+    assert "Did you mean memlock-too-low" in cli("explain", "Memlock_too_low").stderr
 
 
 @pytest.mark.parametrize(

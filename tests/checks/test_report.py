@@ -80,26 +80,29 @@ def test_a_device_that_answers_outranks_signs_of_a_virtual_machine():
 
 
 @pytest.mark.parametrize(
-    ("identifier", "like", "command"),
+    ("release", "command"),
     [
-        ("debian", "", "trixie-backports"),
-        ("linuxmint", "ubuntu debian", "hwe"),
-        ("cachyos", "arch", "pacman"),
+        (("debian", "13", "Debian 13"), "trixie-backports"),
+        (("linuxmint", "22", "Mint 22", "ubuntu debian", "UBUNTU_CODENAME=noble"), "hwe-24.04"),
+        (("cachyos", "", "CachyOS", "arch"), "pacman"),
     ],
 )
-def test_the_remedy_is_this_distributions(identifier, like, command):
-    remedy = (
-        Synthetic()
-        .os(identifier, "13", identifier, like)
-        .report()
-        .first_showing("kernel-too-old")
-        .remedy
+def test_the_remedy_is_this_distributions(release, command):
+    assert (
+        command
+        in Synthetic().os(*release).report().first_showing("kernel-too-old").remedy.commands[0]
     )
-    assert command in remedy.commands[0]
 
 
-def test_another_debian_release_is_not_sent_to_debian_13s_backports():
-    report = Synthetic().os("debian", "12", "Debian 12").report()
+@pytest.mark.parametrize(
+    "release",
+    [
+        ("debian", "12", "Debian 12"),
+        ("linuxmint", "21", "Mint 21", "ubuntu debian", "UBUNTU_CODENAME=jammy"),
+    ],
+)
+def test_an_older_release_is_not_sent_to_a_newer_ones_kernel(release):
+    report = Synthetic().os(*release).report()
     assert report.first_showing("kernel-too-old").remedy.commands == []
 
 

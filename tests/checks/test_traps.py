@@ -22,6 +22,8 @@ HARMLESS = {
     "Ollama takes a Halo unasked": ready(STRIX_HALO).ollama("0.31.0").bundled_kernels("ollama-kernels", "gfx1151"),
     "Ollama on Vulkan": ready(PHOENIX).ollama("0.31.0", "OLLAMA_IGPU_ENABLE=1").bundled_kernels("ollama-kernels", "gfx1100"),
     "an override for Ollama's own rocBLAS": ready(PHOENIX).ollama("0.9.0", f"{OVERRIDE}=11.0.2").bundled_kernels("ollama-kernels", "gfx1102"),
+    "an override that a shell works out": ready().file("override-settings", "/home/user/.bashrc", f"{OVERRIDE}=${{MINE:-11.0.2}}"),
+    "Arch's own ROCm 7.1 on a Halo": ready(STRIX_HALO).os("arch", "", "Arch").listing("rocblas-kernels").rocm("gfx1151", prefix="/opt/rocm", version="7.1.1"),
     "Lemonade raises its own limit": ready().service("lemond.service", "LimitMEMLOCKSoft=8388608", "AmbientCapabilities=cap_sys_resource"),
 }  # fmt: skip
 

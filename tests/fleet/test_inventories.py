@@ -98,9 +98,16 @@ def test_an_interrupt_keeps_the_results_so_far(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [(["-i", "missing"], "missing"), (["-i", "a,", "--limit", "b"], "no hosts")],
+    [
+        (["-i", "missing"], "There is no inventory"),
+        (["-i", "a,", "--limit", "b"], "no hosts"),
+        (["-i", "broken.yml"], "near line 3. YAML parsing failed"),
+        (["-i", "hosts.txt"], "byte-order mark"),
+    ],
 )
-def test_an_inventory_without_hosts_is_bad_input(cli, arguments, complaint):
+def test_an_inventory_without_hosts_is_bad_input(cli, tmp_path, arguments, complaint):
+    (tmp_path / "broken.yml").write_text("all:\n  hosts: [\n")
+    (tmp_path / "hosts.txt").write_text("[empty]", encoding="utf-16")
     done = cli("fleet", "plan", *arguments)
     assert (done.status, complaint in done.stderr) == (2, True)
 

@@ -108,3 +108,8 @@ def test_a_budget_as_people_type_it(typed, seconds):
 def test_what_is_no_budget(typed):
     with pytest.raises(BadInput, match="--budget"):
         parse_budget(typed)
+
+
+def test_a_prompt_past_the_models_context_is_refused_at_once(cli, small_model, llama_server, home):
+    done = cli("bench", "--model", small_model, "--prompt-tokens", 8192)
+    assert (done.status, "context is 4096 tokens" in done.stderr) == (2, True)

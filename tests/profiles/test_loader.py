@@ -101,3 +101,14 @@ def test_network_settings_default_to_the_callers(tmp_path, monkeypatch):
         "http://callers:3128",
         "https://own",
     )
+
+
+def test_a_folder_of_wheels_starts_at_the_profile(tmp_path):
+    (tmp_path / "p.toml").write_text('npu_kernel.wheels = "wheels"')
+    assert load_profile(str(tmp_path / "p.toml")).npu_kernel.wheels == str(tmp_path / "wheels")
+
+
+def test_a_path_with_a_null_is_refused(tmp_path):
+    (tmp_path / "p.toml").write_text('extends = "a\\u0000.toml"')
+    with pytest.raises(BadInput, match="cannot be a path"):
+        load_profile(str(tmp_path / "p.toml"))
