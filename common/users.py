@@ -79,7 +79,7 @@ def in_fresh_login(user: User, command: Sequence[str], keep: Collection[str] = (
         "--login",
         f"--shell={shell or '/bin/sh'}",
         # Login scripts may leave a line unfinished, and a folder at home may look like a name.
-        f"--command=cd /; echo; {shlex.join(command)}",
+        f"--command=cd /; echo; exec {shlex.join(command)}",
     ]
     login += [f"--whitelist-environment={','.join(keep)}"] if keep else []
     return ["sh", "-c", f'ulimit -S -l {soft}; exec "$@"', "sh", *login, "--", user.pw_name]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -82,6 +83,27 @@ def test_a_profile_ends_setup_with_an_endpoint(machine, small_model, monkeypatch
         == ""
     )
     assert machine.tool("plan")["steps"] == []
+
+
+def test_ctrl_c_ends_a_models_download_and_the_next_run_resumes_it(machine):
+    with local_hub() as hub, ThreadPoolExecutor() as background:
+        model = machine.disk.root / "srv/m.gguf"
+        write_model(model)
+        hub.files["someone/models"] = {"small.gguf": model.read_bytes()}
+        hub.stall_at = model.stat().st_size - 1
+        profile = lab_profile(machine, more="[model]\nname = 'someone/models'")
+        setup, prefix = f"setup --yes --profile {profile}", f"HF_ENDPOINT={hub.address}"
+        first = background.submit(machine.ssh, f"{prefix} ./gemma3n-setup {setup}", check=False)
+        assert hub.stalled.wait(300)
+        machine.ssh("sudo pkill -INT --newest --uid root -f 'internal converg[e]'")
+        assert first.result().returncode == 130
+        assert machine.ssh("pgrep -f 'obtain-mode[l]'", check=False).stdout == ""
+        assert len(hub.ranges) == 1  # it did not wait for the stall to end, and try again
+
+        hub.stall_at = None
+        machine.tool(setup, prefix=prefix)
+    assert hub.ranges[-1] > 0
+    machine.ssh("cmp /srv/m.gguf /var/lib/gemma3n-setup/models/*.gguf")
 
 
 def test_the_doctor_runs_a_quantised_model_on_both_devices(machine, small_model):
