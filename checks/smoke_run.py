@@ -11,7 +11,7 @@ from gemma3n_setup.checks.facts import npu
 from gemma3n_setup.checks.report import hardware_of
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.common import paths, process, users
-from gemma3n_setup.common.errors import BadInput, Failure
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput, Failure
 from gemma3n_setup.common.itself import own_command
 from gemma3n_setup.common.text import last_line
 from gemma3n_setup.inference import runtime
@@ -108,5 +108,5 @@ def smoke_as(user: users.User, profile: Profile, kernel: Path | None, *flags: st
     )
     try:
         return msgspec.json.decode(last_line(done.stdout), type=SmokeReport)
-    except msgspec.DecodeError:
+    except UNPARSABLE:
         raise Failure(f"It gave no report as {user.pw_name}: {done.complaint()}") from None

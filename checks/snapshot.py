@@ -8,7 +8,7 @@ import msgspec
 from gemma3n_setup import __version__
 from gemma3n_setup.checks.hardware_trial import HardwareTrial
 from gemma3n_setup.checks.history import History
-from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_input
 from gemma3n_setup.inference.smoke_report import SmokeReport
 from gemma3n_setup.profiles.profile import Profile
@@ -143,7 +143,7 @@ def load_snapshot(source: str) -> Snapshot:
 def _parse(content: bytes, source: str) -> dict[str, Any]:
     try:
         document = msgspec.json.decode(content.decode("utf-8-sig", errors="replace"))
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNPARSABLE as error:
         if FORMAT.encode() in content[:200]:
             raise BadInput(f"{source} is a truncated or damaged snapshot: {error}.") from error
         raise BadInput(

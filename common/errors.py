@@ -7,6 +7,9 @@ from enum import IntEnum
 
 from gemma3n_setup.common.text import printable
 
+# What json, msgspec and tomllib raise on bad bytes. Deep nesting exhausts the stack in each.
+UNPARSABLE = (ValueError, RecursionError)
+
 
 class Exit(IntEnum):
     GOOD = 0

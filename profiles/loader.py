@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_text_input
 from gemma3n_setup.common.paths import APPLIED_PROFILE
 from gemma3n_setup.common.text import nearest
@@ -35,7 +35,7 @@ def applied_or_named(name: str | None) -> Profile:
         return load_profile(name or "default")
     try:
         return msgspec.json.decode(APPLIED_PROFILE.read_bytes(), type=AppliedProfile).profile
-    except msgspec.DecodeError as error:
+    except UNPARSABLE as error:
         raise BadInput(
             f"Cannot read setup's last profile: {error}. Name one with --profile."
         ) from error
@@ -85,7 +85,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
         raise BadInput(f"{path} extends itself.")
     try:
         table = tomllib.loads(read_text_input(path, LIMIT_MIB))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except UNPARSABLE as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from error
     if not table:
         raise BadInput(f"{path} sets nothing. For the defaults, use --profile default.")

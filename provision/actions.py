@@ -14,7 +14,7 @@ from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.secrets import without_secrets_in
 from gemma3n_setup.checks.snapshot import Snapshot, snapshot_of
 from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.inference.smoke_report import SmokeReport
 from gemma3n_setup.profiles import knowledge
 from gemma3n_setup.profiles.loader import load_profile, profile_extending
@@ -82,7 +82,7 @@ def _collect(host: Host, users: list[str]) -> list[Snapshot]:
     try:
         answer = host.call(collector_bundle(), machine.__name__, "main", *users)
         return [snapshot_of(evidence) for evidence in json.loads(answer)]
-    except (Failure, ValueError, TypeError) as error:
+    except (Failure, TypeError, *UNPARSABLE) as error:
         raise Failure(f"Cannot examine the host: {error}") from error
 
 
@@ -96,7 +96,7 @@ def _add_smoke(host: Host, snapshot: Snapshot, profile: Profile) -> None:
     command = ["env", f"SUDO_USER={snapshot.evidence.user.name}", *tool]
     try:
         snapshot.smoke = msgspec.json.decode(host.run(command, good=(0, 1)), type=SmokeReport)
-    except (Failure, msgspec.DecodeError) as error:
+    except (Failure, *UNPARSABLE) as error:
         snapshot.why_no_smoke = f"not run: {error}"
 
 

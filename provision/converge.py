@@ -10,7 +10,7 @@ import msgspec
 
 from gemma3n_setup.checks.history import History, TaskFailure
 from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.common.files import write_atomically
 from gemma3n_setup.provision import lock
 from gemma3n_setup.provision.ansible_run import Event, Launch, run_playbook
@@ -66,7 +66,7 @@ def _add_to_history(run: Convergence) -> None:
     stored = paths.HISTORY.read_bytes() if paths.HISTORY.exists() else b"{}"
     try:
         history = msgspec.json.decode(stored, type=History)
-    except msgspec.DecodeError as error:
+    except UNPARSABLE as error:
         raise Failure(
             f"Cannot add this run to {paths.HISTORY}, which is damaged: {error}."
         ) from error

@@ -8,7 +8,7 @@ import msgspec
 from ansible_collections.gemma3n.setup.plugins.module_utils.host import HEADER, attempt, run
 from ansible_collections.gemma3n.setup.plugins.module_utils.journal import Journal, Link
 from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.common.files import write_atomically
 from gemma3n_setup.provision.request import Request
 
@@ -88,5 +88,5 @@ def take() -> Resumption:
     run("systemctl", "daemon-reload")
     try:
         return msgspec.json.decode(stored, type=Resumption)
-    except msgspec.DecodeError as error:
+    except UNPARSABLE as error:
         raise Failure(f"{RECORD} was damaged ({error}). Run setup again.") from error

@@ -13,6 +13,7 @@ END
 # Caches stay out of the clone, since the lab runs as root.
 scratch=$environment/scratch
 export PATH="$environment/bin:$PATH" PYTHONPATH="$clone/src:$clone"
+unset PYTHONDONTWRITEBYTECODE # or every command that is tested or timed compiles the tool again
 export PYTHONPYCACHEPREFIX="$scratch/bytecode"
 export RUFF_NO_CACHE=true MYPY_CACHE_DIR="$scratch/mypy" ANSIBLE_HOME="$scratch/ansible"
 export HYPOTHESIS_STORAGE_DIRECTORY="$scratch/hypothesis"

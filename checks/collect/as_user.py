@@ -32,7 +32,7 @@ def gather_as(user: users.User, part: Callable[[Any], Record], argument: object)
     try:
         answer = json.loads(last_line(done.stdout))
         return {section: dict(answer[section]) for section in ANSWERS if section in answer}
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return {"session_error": f"a login as {user.pw_name} failed: {done.complaint()}"}
 
 

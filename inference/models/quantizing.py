@@ -55,7 +55,15 @@ def quantize(
         flags += ["--imatrix", str(matrix.absolute())] if matrix else []
         say(f"Quantising to {recipe.kind}")
         with staged_file(output) as partial:
-            _run([quantizer, *flags, source, partial.absolute(), recipe.kind])
+            try:
+                _run([quantizer, *flags, source, partial.absolute(), recipe.kind])
+            except Failure as failure:
+                if recipe.imatrix and re.search(r"load_(legacy_)?imatrix", str(failure)):
+                    raise BadInput(
+                        f"{recipe.imatrix} is not an importance matrix."
+                        " To compute one from text, use --calibration."
+                    ) from failure
+                raise
             Weights(partial)
 
 
@@ -96,12 +104,23 @@ def _importance(server: Path, source: Path, calibration: Path, work: Path) -> Pa
     try:
         _run([_beside(server, "llama-imatrix"), *files, *chunks, "--offline"])
     except Failure as failure:
-        if re.search("tokens|tokenizes", str(failure)):
+        if _is_too_short(server, source, text):
             raise BadInput(
                 f"{calibration} is too short: it takes at least {2 * CHUNK_TOKENS} tokens of text."
             ) from failure
         raise
     return matrix
+
+
+def _is_too_short(server: Path, source: Path, text: Path) -> bool:
+    """llama-imatrix says so too, but on a busy machine it exits before its log is written."""
+    if not (tokenizer := server.with_name("llama-tokenize")).is_file():
+        return False
+    flags = ("--ids", "--show-count", "--no-parse-special", "--log-disable")
+    command: list[str | Path] = [tokenizer, "--model", source, "--file", text, *flags]
+    printed = process.run(command, LIST_SECONDS, env=environment()).stdout
+    count = re.search(r"Total number of tokens: (\d+)", printed)
+    return count is not None and int(count[1]) < 2 * CHUNK_TOKENS
 
 
 def _beside(server: Path, name: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_input
 
 MANIFEST, XCLBIN, INSTRUCTIONS = FILES = ("manifest.json", "kernel.xclbin", "instructions.bin")
@@ -74,7 +74,7 @@ def load_kernel(folder: Path) -> Kernel:
     try:
         text = files[MANIFEST].decode("utf-8-sig")
         manifest = msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except UNPARSABLE as error:
         raise BadInput(f"{folder / MANIFEST} is not a kernel manifest: {error}.") from error
     if not files[INSTRUCTIONS] or len(files[INSTRUCTIONS]) % 4:
         raise BadInput(f"{folder / INSTRUCTIONS} is not a stream of 32-bit instruction words.")

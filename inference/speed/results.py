@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_text_input, write_atomically
 from gemma3n_setup.inference.settings import Settings
 from gemma3n_setup.inference.speed.measuring import build_of
@@ -81,7 +81,7 @@ def read_result(path: Path) -> TuningResult:
         if msgspec.json.decode(text, type=_Versioned).version > VERSION:
             raise BadInput(f"{path} is from a newer gemma3n-setup.")
         return msgspec.json.decode(text, type=TuningResult)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNPARSABLE as error:
         raise BadInput(f"{path} is a damaged tuning result: {error}.") from error
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from gemma3n_setup.checks.snapshot import load_snapshot
-from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_input, write_atomically
 from gemma3n_setup.provision.fleet.results import HostResult, Results
 
@@ -87,7 +87,7 @@ def _read_index(path: Path) -> Index:
         if msgspec.json.decode(content, type=Versioned).version > VERSION:
             raise BadInput(f"{path} is from a newer gemma3n-setup. Upgrade this one.")
         return msgspec.json.decode(content, type=Index)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except UNPARSABLE as error:
         raise BadInput(
             f"{path} is damaged: {error}. Without it, every snapshot is read."
         ) from error

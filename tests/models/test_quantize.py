@@ -42,14 +42,15 @@ def test_a_model_quantised_with_an_importance_matrix_passes_the_smoke(
         ("--type IQ3_XS", "needs an importance matrix"),
         ("--type Q4KM", "Did you mean Q4_K_M"),
         ("--calibration {short}", "too short"),
-        ("--imatrix {short}", "llama-quantize failed"),
+        ("--imatrix {short}", "not an importance matrix"),
+        ("--imatrix {model}", "not an importance matrix"),
     ],
 )
 def test_what_cannot_work_is_named_and_writes_nothing(
     cli, llama_server, unquantised, tmp_path, arguments, complaint
 ):
     (short := tmp_path / "short.txt").write_text("Hello.")
-    given = arguments.format(short=short).split()
+    given = arguments.format(short=short, model=unquantised).split()
     done = cli("model", "quantize", unquantised, "-o", tmp_path / "out.gguf", *given)
     assert complaint in done.stderr
     assert list(tmp_path.iterdir()) == [short]

@@ -110,6 +110,7 @@ def test_the_owners_lines_in_a_shared_file_outlive_a_second_write_and_undo(tmp_p
     [
         ("", "damaged"),
         ("[]", "damaged"),
+        pytest.param("[" * 200_000, "damaged", id="nested"),
         ('{"version": 1}', "damaged"),
         ('{"version": 2}', "newer"),
     ],

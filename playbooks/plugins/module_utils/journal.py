@@ -99,7 +99,7 @@ class Journal:
             for section, kind in kinds.items():
                 stored[section] = {name: kind(**one) for name, one in stored[section].items()}
             return Record(**stored)
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise HostError(
                 f"The journal {self.path} is damaged ({error}). Restore it from a backup, or move"
                 " it away; undo then knows nothing of what setup has changed so far."
