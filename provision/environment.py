@@ -57,10 +57,16 @@ def _require_venv() -> None:
 def _must(command: list[str], environ: Mapping[str, str]) -> None:
     done = process.run(command, PIP_SECONDS, env=environ)
     if done.status != 0:
-        # Without a network, pip's last word is that no such package exists.
-        is_offline = "Retrying (Retry(total=0" in done.stderr
-        reason = "the package index cannot be reached" if is_offline else done.complaint()
-        raise Failure(
-            f"Could not install the tool's Python libraries: {reason.rstrip('.')}."
-            " Check the network, the proxy and the free space, and try again."
+        raise Failure(f"Could not install the tool's Python libraries: {_why(done)}")
+
+
+def _why(done: process.Finished) -> str:
+    """When pip cannot talk to the index, its last word is that no such package exists."""
+    if "CERTIFICATE_VERIFY_FAILED" in done.stderr:
+        return (
+            "certificate verification failed for the package index."
+            " Check the clock. Behind a proxy, set PIP_CERT to its CA bundle."
         )
+    is_offline = "Retrying (Retry(total=0" in done.stderr
+    reason = "the package index cannot be reached" if is_offline else done.complaint()
+    return f"{reason.rstrip('.')}. Check the network, the proxy and the free space, and try again."

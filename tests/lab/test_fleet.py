@@ -18,7 +18,7 @@ from tests.lab.endpoint import streamed
 from tests.lab.footprint import assert_restored, footprint
 from tests.lab.host import run
 from tests.lab.inventory import write_inventory
-from tests.lab.login import copy_repository, free_port
+from tests.lab.login import CA_BUNDLE, copy_repository, free_port
 from tests.lab.machine import Machine
 from tests.lab.profiles import lab_profile_text
 
@@ -309,7 +309,7 @@ def test_a_service_profile_ends_a_rollout_with_an_endpoint(
     with local_hub() as hub:
         hub.files["someone/models"] = {"small.gguf": small_model.read_bytes()}
         service = f"model.name = 'someone/models'\nservice = {{enable = true, port = {port}}}"
-        more = f"hub_endpoint = '{hub.address}'\n{service}"
+        more = f"ca_bundle = '{CA_BUNDLE}'\nhub_endpoint = '{hub.address}'\n{service}"
         profile.write_text(lab_profile_text(machine, more=more))
         assert outcomes(fleet.run("setup --yes", variables=serving)) == {"desk": ("done", True)}
     assert streamed(port)
