@@ -104,6 +104,11 @@ class Server:
         self._reader.start()
         self.placement = "on the CPU"
 
+    @property
+    def pid(self) -> int:
+        """Return the id of the process that was started."""
+        return self._child.pid
+
     def _read(self, output: IO[bytes]) -> None:
         with output:
             while raw := output.readline(4096):
@@ -116,7 +121,7 @@ class Server:
 
     def peak_memory(self) -> int:
         """Return the process's peak resident bytes, plus its buffers on the iGPU."""
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._child.pid}/status").read_text())
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
         buffers = server_log.buffer_bytes(self.log())
         on_igpu = sum(size for (place, _), size in buffers.items() if place == "igpu")
         return (int(peak[1]) * 1024 if peak else 0) + on_igpu
@@ -169,7 +174,7 @@ class Server:
     def _patience(self, usual: float) -> Patience:
         launch = self._launch
         most = min(WORKING_SECONDS, launch.patient_until - time.monotonic())
-        return Patience(self._child.pid, launch.seconds(usual), launch.seconds(most))
+        return Patience(self.pid, launch.seconds(usual), launch.seconds(most))
 
     def wait_until_ready(self) -> None:
         patience = self._patience(START_SECONDS)
