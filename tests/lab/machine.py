@@ -116,6 +116,10 @@ class Machine(Login):
         self._npu_fault = fault  # it outlasts a reboot
         (self.state / "npu-fault").write_text(fault)
 
+    def set_npu_asleep(self, is_asleep):
+        """Show the NPU as suspended or active. The lab's NPU never changes that by itself."""
+        Sysfs(self.state / "sys").set_npu_asleep(is_asleep)
+
     def _install_simulator(self):
         layer = (HERE / "shims/vulkan_layer.json").read_text()
         self.disk.write("/etc/vulkan/implicit_layer.d/lab.json", layer)
@@ -216,6 +220,8 @@ class Machine(Login):
             sysfs.add_npu_driver_parameter(self._forces_command_lists())
             if firmware == chip.old_firmware and self._forces_command_lists():
                 files["npu-aborts"] = "legacy firmware takes no command lists"
+        if self.is_container:
+            files["container"] = ""
         if self.has_firewall:
             files["firewall"] = ""
         for name, text in files.items():

@@ -3,9 +3,11 @@
 import os
 
 from tests.chips import CARVE_OUT_BYTES, GTT_BYTES, IGPU_ADDRESS, NPU_ADDRESS
+from tests.power_sensors import phoenix_metrics, strix_metrics
 
 TREES = ("class", "bus", "devices", "dev", "module")
 KFD_GPU_ID = 4242  # as in shims/kfd.c
+SOCKET_WATTS = 15
 
 
 class Sysfs:
@@ -61,6 +63,13 @@ class Sysfs:
         if firmware:
             self.put(folder, device_type=0, vbnv=chip.vbnv, fw_version=firmware)
             self.node(folder, "accel", "accel/accel0", 261, 0)
+            self.set_npu_asleep(False)
+
+    def set_npu_asleep(self, is_asleep):
+        status = "suspended" if is_asleep else "active"
+        self.put(
+            f"bus/pci/devices/{NPU_ADDRESS}/power", runtime_status=status, runtime_active_time=5000
+        )
 
     def add_npu_driver_parameter(self, forces_command_lists):
         """Show force_cmdlist as Linux 7 does, to root alone."""
@@ -76,6 +85,10 @@ class Sysfs:
         ids = (0x1002, chip.igpu_device, 0xC1, 0x030000)
         folder = self.pci_device(IGPU_ADDRESS, ids, "amdgpu", 20 if iommu else None)
         self.put(folder, mem_info_vram_total=CARVE_OUT_BYTES, mem_info_gtt_total=gtt_bytes)
+        self.put(folder, gpu_busy_percent=0)
+        self.put(f"{folder}/hwmon/hwmon3", name="amdgpu", power1_average=SOCKET_WATTS * 10**6)
+        metrics = phoenix_metrics if chip.architecture == "npu1" else strix_metrics
+        (self.root / folder / "gpu_metrics").write_bytes(metrics(SOCKET_WATTS))
         self.put(f"{folder}/fw_version", mes_fw_version="0x00000080")
         self.node(folder, "drm", "dri/renderD128", 226, 128)
         self.node("devices/virtual", "kfd", "kfd", 235, 0)

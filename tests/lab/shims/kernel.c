@@ -1,5 +1,5 @@
 /* Makes the host's kernel look like the lab machine's: its release, its sysfs, its memlock limit,
- * its firewall and its two accelerator drivers. */
+ * its pid namespace, its firewall and its two accelerator drivers. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -52,6 +52,15 @@ int uname(struct utsname *names)
     if (syscall(SYS_uname, names)) return -1;
     if (lab_state("kernel-release", release, sizeof release)) strcpy(names->release, release);
     return 0;
+}
+
+/* The simulated NPU knows processes by the machine's own pids, as a driver does outside a container. */
+ssize_t readlink(const char *path, char *target, size_t size)
+{
+    char unused[2];
+    if (!strcmp(path, "/proc/self/ns/pid") && !lab_state("container", unused, sizeof unused))
+        return snprintf(target, size, "pid:[4026531836]");
+    return syscall(SYS_readlink, path, target, size);
 }
 
 /* libudev ignores a device that is not on sysfs. */

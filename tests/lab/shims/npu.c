@@ -3,6 +3,10 @@
  * A command really multiplies, as npu_designs.c has it. Data buffers have a device-side copy that
  * only SYNC_BO moves, so a forgotten sync gives a wrong answer.
  *
+ * All processes share one table of contexts, which is the content of the device node. Each entry
+ * lives for as long as its process holds a lock on it, so not even SIGKILL leaves one behind.
+ * /lab/state/npu-interface may hold an older interface's minor number, such as 0.
+ *
  * Every command aborts while /lab/state/npu-aborts exists. /lab/state/npu-fault may hold:
  *   wrong, timeout, hang   for every command
  *   wrong-whole-array      only for the ready-made kernels
@@ -11,6 +15,7 @@
 #define _GNU_SOURCE
 #include <drm/amdxdna_accel.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +25,7 @@
 
 #include "npu_designs.h"
 
-enum { MAX_BUFFERS = 1024, ALIGNMENT = 32768 };
+enum { MAX_BUFFERS = 1024, MAX_CONTEXTS = 16, ALIGNMENT = 32768 };
 enum { PACKET_WORDS = 16, CACHE_LINE = 64, NPU1_GENERATION = 3, NPU2_GENERATION = 4 };
 enum { STATE_COMPLETED = 4, STATE_ERROR = 5, STATE_ABORT = 6, STATE_TIMEOUT = 8, STATE_MASK = 15 };
 static const uint64_t HEAP_ADDRESS = 0x4000000, SHARED_ADDRESS = 0x100000000;
@@ -52,9 +57,18 @@ struct chip {
     unsigned columns, firmware[4];
 };
 
+struct context {
+    struct amdxdna_drm_hwctx_entry entry;
+    uint64_t buffer_bytes;
+};
+
+static const char NODE[] = "/dev/accel/accel0";
 static struct buffer buffers[MAX_BUFFERS];
 static uint64_t file_size, heap_size, commands;
-static uint32_t contexts;
+/* This process's own, each at its place in the table. Its `holder` is the descriptor with the lock. */
+static struct context contexts[MAX_CONTEXTS];
+static int holders[MAX_CONTEXTS];
+static uint32_t last_context_id;
 static bool has_stale_line;
 
 static struct chip this_chip(void)
@@ -65,6 +79,96 @@ static struct chip this_chip(void)
     lab_state("npu", line, sizeof line);
     sscanf(line, "%4s %u %u.%u.%u.%u", chip.architecture, &chip.columns, version, version + 1, version + 2, version + 3);
     return chip;
+}
+
+static int interface_minor(void)
+{
+    char line[8];
+    return lab_state("npu-interface", line, sizeof line) ? atoi(line) : 10;
+}
+
+static struct flock lock_on(int place)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_start = place * sizeof *contexts, .l_len = sizeof *contexts};
+}
+
+static int publish(int place)
+{
+    contexts[place].buffer_bytes = file_size;
+    return pwrite(holders[place], &contexts[place], sizeof *contexts, lock_on(place).l_start) < 0 ? errno : 0;
+}
+
+static int place_of(uint32_t context_id)
+{
+    for (int place = 0; context_id && place < MAX_CONTEXTS; place++)
+        if (contexts[place].entry.context_id == context_id) return place;
+    return -1;
+}
+
+static int create_context(struct amdxdna_drm_create_hwctx *request)
+{
+    int holder = open(NODE, O_RDWR | O_CLOEXEC);
+    if (holder < 0) return errno;
+    for (int place = 0; place < MAX_CONTEXTS; place++) {
+        struct flock lock = lock_on(place);
+        if (fcntl(holder, F_OFD_SETLK, &lock)) continue;
+        holders[place] = holder;
+        contexts[place].entry = (struct amdxdna_drm_hwctx_entry){
+            .context_id = request->handle = ++last_context_id, .num_col = this_chip().columns,
+            .pid = getpid(), .state = AMDXDNA_HWCTX_STATE_ACTIVE};
+        return publish(place);
+    }
+    close(holder);
+    return EBUSY;
+}
+
+static int destroy_context(struct amdxdna_drm_destroy_hwctx *request)
+{
+    int place = place_of(request->handle);
+    if (place < 0) return EINVAL;
+    contexts[place] = (struct context){0};
+    return close(holders[place]) ? errno : 0;
+}
+
+/* Fills `living` with every process's contexts, and returns their number. */
+static unsigned list_contexts(struct context *living)
+{
+    unsigned count = 0;
+    int table = open(NODE, O_RDWR | O_CLOEXEC);
+    for (int place = 0; table >= 0 && place < MAX_CONTEXTS; place++) {
+        struct flock lock = lock_on(place);
+        if (!fcntl(table, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK)
+            count += pread(table, &living[count], sizeof *living, lock.l_start) == sizeof *living;
+    }
+    if (table >= 0) close(table);
+    return count;
+}
+
+/* As in aie2_hwctx_status_cb, each entry is cut to the caller's size. */
+static unsigned copy_contexts(uint64_t buffer, size_t size, unsigned room)
+{
+    struct context living[MAX_CONTEXTS];
+    unsigned count = list_contexts(living), copied = 0;
+    for (; copied < count && copied < room; copied++)
+        memcpy((char *)buffer + copied * size, &living[copied].entry, size);
+    return copied;
+}
+
+static int query_array(struct amdxdna_drm_get_array *request)
+{
+    if (!interface_minor() || request->pad || !request->num_element || !request->element_size) return EINVAL;
+    if (request->param == DRM_AMDXDNA_HW_CONTEXT_ALL) {
+        if (request->element_size > sizeof contexts->entry) request->element_size = sizeof contexts->entry;
+        request->num_element = copy_contexts(request->buffer, request->element_size, request->num_element);
+    } else if (request->param == DRM_AMDXDNA_BO_USAGE) {
+        struct context living[MAX_CONTEXTS];
+        struct amdxdna_drm_bo_usage *usage = (void *)request->buffer;
+        for (unsigned count = list_contexts(living); count--;)
+            if (living[count].entry.pid == usage->pid) usage->total_usage = living[count].buffer_bytes;
+    } else {
+        request->num_element = 0;
+    }
+    return 0;
 }
 
 static struct buffer *lookup(uint64_t handle)
@@ -114,10 +218,15 @@ static int submit(struct amdxdna_drm_exec_cmd *request)
 {
     struct buffer *command = lookup(request->cmd_handles);
     if (!command || !command->host) return ENOENT;
+    int place = place_of(request->hwctx);
+    if (place < 0) return EINVAL;
+    contexts[place].entry.command_submissions++;
+    publish(place);
     struct packet *packet = (struct packet *)command->host;
     packet->header = (packet->header & ~STATE_MASK) | execute(packet);
     request->seq = commands++;
-    return 0;
+    contexts[place].entry.command_completions++;
+    return publish(place);
 }
 
 static int create_buffer(int fd, struct amdxdna_drm_create_bo *request)
@@ -222,6 +331,11 @@ static int query(struct amdxdna_drm_get_info *request)
         ANSWER(amdxdna_drm_query_firmware_version, version[0], version[1], version[2], version[3]);
     case DRM_AMDXDNA_GET_POWER_MODE:
         ANSWER(amdxdna_drm_get_power_mode, .power_mode = power_mode());
+    case DRM_AMDXDNA_QUERY_HW_CONTEXTS: { /* as Linux 7.3 does, it writes back the bytes left over */
+        size_t size = sizeof(struct amdxdna_drm_query_hwctx);
+        request->buffer_size -= size * copy_contexts(request->buffer, size, request->buffer_size / size);
+        return 0;
+    }
     }
     return EOPNOTSUPP;
 }
@@ -244,7 +358,7 @@ int npu_ioctl(int fd, unsigned number, void *argument)
     if (opened_from(fd, "/dev/accel/")) begin_session(fd);
     switch (number) {
     case _IOC_NR(DRM_IOCTL_VERSION):
-        *(struct drm_version *)argument = (struct drm_version){.version_major = 0, .version_minor = 10};
+        *(struct drm_version *)argument = (struct drm_version){.version_major = 0, .version_minor = interface_minor()};
         return 0;
     case _IOC_NR(DRM_IOCTL_GEM_CLOSE): return close_buffer(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_INFO): return query(argument);
@@ -253,14 +367,10 @@ int npu_ioctl(int fd, unsigned number, void *argument)
     case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_BO_INFO): return describe_buffer(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_SYNC_BO): return sync_buffer(argument);
     case _IOC_NR(DRM_IOCTL_AMDXDNA_EXEC_CMD): return submit(argument);
-    case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_ARRAY):
-        ((struct amdxdna_drm_get_array *)argument)->num_element = 0;
-        return 0;
-    case _IOC_NR(DRM_IOCTL_AMDXDNA_CREATE_HWCTX):
-        ((struct amdxdna_drm_create_hwctx *)argument)->handle = ++contexts;
-        return 0;
-    case _IOC_NR(DRM_IOCTL_AMDXDNA_CONFIG_HWCTX):
-    case _IOC_NR(DRM_IOCTL_AMDXDNA_DESTROY_HWCTX): return 0;
+    case _IOC_NR(DRM_IOCTL_AMDXDNA_GET_ARRAY): return query_array(argument);
+    case _IOC_NR(DRM_IOCTL_AMDXDNA_CREATE_HWCTX): return create_context(argument);
+    case _IOC_NR(DRM_IOCTL_AMDXDNA_DESTROY_HWCTX): return destroy_context(argument);
+    case _IOC_NR(DRM_IOCTL_AMDXDNA_CONFIG_HWCTX): return 0;
     }
     return EOPNOTSUPP;
 }

@@ -2,6 +2,7 @@
  *
  * /lab/state/igpu holds "DEVICE_ID PCI_BUS NAME". Without that file, or for a user who may not open
  * the render node, lavapipe stays plain llvmpipe, which is all that a real machine would offer. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,8 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *in
     VkLayerDeviceCreateInfo *link = link_info(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     next_device_lookup = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    /* RADV holds the node open, and lavapipe does not. Its fdinfo here has no counters. */
+    open("/dev/dri/renderD128", O_RDWR | O_CLOEXEC);
     return next_create_device(gpu, info, allocator, device);
 }
 

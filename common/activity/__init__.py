@@ -1,0 +1,1 @@
+"""Reads what the NPU and the iGPU are doing, for whom, and at what power."""
