@@ -11,6 +11,14 @@ INSTALLED_PYTHON = INSTALLED / "env/bin/python"
 TOOL_DIGEST = INSTALLED / "tool/digest"
 RUNTIMES = INSTALLED / "runtime"
 NPU_KERNEL = INSTALLED / "npu-kernel"
+FASTFLOWLM = INSTALLED / "fastflowlm"
+# The SHA-256 of the archive that it came from.
+FASTFLOWLM_SOURCE = FASTFLOWLM / "gemma3n-setup-source"
+FLM_ON_PATH = Path("/usr/local/bin/flm")
+LEMONADE_SETTINGS = Path("/etc/systemd/system/lemond.service.d/gemma3n-setup.conf")
+# The user's own folder for IRON, and the file that says which compiler setup put there.
+IRON_IN_HOME = "npu-iron"
+IRON_MARK_IN_HOME = f"{IRON_IN_HOME}/env/gemma3n-setup-pins"
 
 STATE = Path("/var/lib/gemma3n-setup")
 APPLIED_PROFILE = STATE / "profile.json"
@@ -45,6 +53,11 @@ def cache() -> Path:
         if not is_root or owner.st_uid == 0:
             return chosen / "gemma3n-setup"
     return (Path("/var/cache") if is_root else Path.home() / ".cache") / "gemma3n-setup"
+
+
+def fastflowlm_base() -> Path:
+    """Return the folder in whose `models` FastFlowLM keeps the caller's models."""
+    return Path(os.environ.get("FLM_MODEL_PATH") or Path.home() / ".config/flm")
 
 
 def user_state() -> Path:

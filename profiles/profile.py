@@ -5,11 +5,14 @@ import re
 from collections.abc import Collection
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from gemma3n_setup.common.text import nearest
+from gemma3n_setup.profiles.add_ons import tidied_names, with_those_needed
 from gemma3n_setup.profiles.downloads import ADDRESS, Replacement, downloads
 from gemma3n_setup.profiles.knowledge import Record, repositories
 from gemma3n_setup.profiles.models import encoder_name
+from gemma3n_setup.profiles.npu_models import TAG
 from gemma3n_setup.profiles.server_flags import require_passable
 from gemma3n_setup.profiles.sizes import format_size, parse_size
 
@@ -22,6 +25,7 @@ NPU_MODES = ("default", "powersaver", "balanced", "performance", "turbo")
 POWER_PROFILES = ("power-saver", "balanced", "performance")
 RUNTIMES = ("auto", "upstream", "conda-forge")
 KERNEL_ROUTES = ("auto", "ready-made", "compile")
+DEVICES = ("igpu", "npu", "auto")
 CONTEXTS = (256, 1 << 20)
 GFX_VERSION = re.compile(r"[0-9]{1,2}\.[0-9]{1,3}\.[0-9]{1,3}")
 
@@ -120,6 +124,14 @@ class ModelChoice(Record, frozen=True):
         _require_one_line(name=self.name, mmproj=self.mmproj)
 
 
+class FastFlowLmChoice(Record, frozen=True):
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        if self.model and not TAG.fullmatch(self.model):
+            raise ValueError(f'model: {self.model[:100]!r} is not a tag such as "gemma4-it:e2b"')
+
+
 class ServiceChoice(Record, frozen=True):
     enable: bool = False
     host: str = "127.0.0.1"
@@ -130,6 +142,7 @@ class ServiceChoice(Record, frozen=True):
     metrics: bool = False
     # For llama-server, after ours.
     flags: tuple[str, ...] = ()
+    device: str = "igpu"
 
     def __post_init__(self) -> None:
         try:
@@ -145,6 +158,18 @@ class ServiceChoice(Record, frozen=True):
             raise ValueError("port: it is from 1 to 65535")
         if not CONTEXTS[0] <= self.context <= CONTEXTS[1]:
             raise ValueError(f"context: it is from {CONTEXTS[0]} to {CONTEXTS[1]} tokens")
+        _require_one_of("device", self.device, DEVICES)
+        if self.device == "npu" and self.why_not_npu:
+            raise ValueError(f"device: it cannot be npu, since {self.why_not_npu}")
+
+    @property
+    def why_not_npu(self) -> str:
+        """Say which of these choices FastFlowLM cannot honour, or return ""."""
+        if self.api_key_file or not self.is_local:
+            return "FastFlowLM checks no API key, and so stays on loopback without one"
+        if self.embeddings or self.metrics or self.flags:
+            return "embeddings, metrics and further flags are for llama.cpp"
+        return ""
 
     @property
     def _address(self) -> str:
@@ -194,8 +219,14 @@ class Profile(Record, frozen=True):
     runtime: str = "auto"
     download_mirror: str = ""
     downloads: dict[str, Replacement] = {}
+    add_ons: tuple[str, ...] = ()
+    fastflowlm: FastFlowLmChoice = FastFlowLmChoice()
 
     def __post_init__(self) -> None:
+        try:
+            force_setattr(self, "add_ons", tidied_names(self.add_ons))
+        except ValueError as error:
+            raise ValueError(f"add_ons: {error}") from None
         _require_one_of("runtime", self.runtime, RUNTIMES)
         _require_address("download_mirror", self.download_mirror)
         for name in self.downloads:
@@ -209,8 +240,18 @@ class Profile(Record, frozen=True):
 
     @property
     def model_name(self) -> str:
-        """Return the profile's model. If it asks for a service and names none, the usual one."""
-        return self.model.name or (USUAL_MODEL if self.service.enable else "")
+        """Return the model for llama.cpp. If a service needs one and none is named, the usual."""
+        is_needed = self.service.enable and not self.serves_on_npu
+        return self.model.name or (USUAL_MODEL if is_needed else "")
+
+    @property
+    def serves_on_npu(self) -> bool:
+        return self.service.enable and self.service.device == "npu"
+
+    @property
+    def wanted_add_ons(self) -> tuple[str, ...]:
+        """Return the add-ons that are named, and those that they or the service need."""
+        return with_those_needed((*self.add_ons, *(["fastflowlm"] if self.serves_on_npu else [])))
 
     @property
     def encoder_name(self) -> str:

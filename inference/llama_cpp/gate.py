@@ -54,17 +54,17 @@ class Gate(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = socket.SOMAXCONN
 
-    def __init__(self, host: str, port: int, key: str) -> None:
+    def __init__(self, host: str, port: int, key: str, relay: "type[Relay] | None" = None) -> None:
         self.address_family, self.key = family_of(host), key
         self.private_port: int | None = None
-        super().__init__((host, port), _Relay)
+        super().__init__((host, port), relay or Relay)
 
 
 @contextmanager
-def gate_at(host: str, port: int, key: str) -> Iterator[Gate]:
-    """Run a gate for a llama-server that has this key."""
+def gate_at(host: str, port: int, key: str, relay: "type[Relay] | None" = None) -> Iterator[Gate]:
+    """Run a gate for a llama-server that has this key, or with another `relay` for its server."""
     try:
-        gate = Gate(host, port, key)
+        gate = Gate(host, port, key, relay)
     except OSError as error:
         raise cannot_listen(host, port, error) from error
     with gate:
@@ -75,7 +75,7 @@ def gate_at(host: str, port: int, key: str) -> Iterator[Gate]:
             gate.shutdown()
 
 
-class _Relay(BaseHTTPRequestHandler):
+class Relay(BaseHTTPRequestHandler):
     """Reads one request's head, and then passes bytes both ways.
 
     Only that head gets the key, so a second request on the connection could do nothing.
@@ -85,6 +85,7 @@ class _Relay(BaseHTTPRequestHandler):
     rbufsize = 0  # so that the body stays in the socket
     timeout = HEAD_SECONDS
     disable_nagle_algorithm = True
+    to_foreign_page = FOREIGN_PAGE
 
     def handle(self) -> None:
         with suppress(OSError):  # either side has gone
@@ -95,20 +96,21 @@ class _Relay(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         if any(map(is_foreign_page, self.headers.get_all("Origin", []))):
-            self._refuse(HTTPStatus.FORBIDDEN, FOREIGN_PAGE)
+            self.refuse(HTTPStatus.FORBIDDEN, self.to_foreign_page)
         elif self.server.private_port is None:
-            self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, "Loading model")
-        else:
+            self.refuse(HTTPStatus.SERVICE_UNAVAILABLE, "Loading model")
+        elif opening := self.opening():
             address = ("127.0.0.1", self.server.private_port)
             with socket.create_connection(address, SILENT_SECONDS) as private:
                 private.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                private.sendall(self._head())
+                private.sendall(opening)
                 self.connection.settimeout(SILENT_SECONDS)
                 _pass_both_ways(self.connection, private)
 
     do_GET = do_HEAD = do_POST = do_DELETE = do_OPTIONS = relay
 
-    def _head(self) -> bytes:
+    def opening(self) -> bytes:
+        """Return what to send to the private server first, or b"" if the client has its answer."""
         kept = [one for one in self.headers.items() if one[0].lower() not in REPLACED_HEADERS]
         kept.append(("Connection", "close"))
         # A page whose own name leads to 127.0.0.1 sends no Origin when it only reads. Without the
@@ -119,8 +121,11 @@ class _Relay(BaseHTTPRequestHandler):
         lines = (self.requestline, *(f"{name}: {value}" for name, value in kept), "", "")
         return "\r\n".join(lines).encode("latin-1")
 
-    def _refuse(self, status: HTTPStatus, message: str) -> None:
-        body = json.dumps({"error": {"code": status, "message": message}}).encode()
+    def refuse(self, status: HTTPStatus, message: str) -> None:
+        self.answer(status, {"error": {"code": status, "message": message}})
+
+    def answer(self, status: HTTPStatus, document: object) -> None:
+        body = json.dumps(document).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

@@ -28,13 +28,16 @@ class Notice(msgspec.Struct, kw_only=True):
     address: str
     port: int
     model: str
+    # Empty for FastFlowLM.
     model_file: str
     encoder_file: str | None
-    device: Literal["cpu", "igpu"]
+    device: Literal["cpu", "igpu", "npu"]
     api_key_file: str | None
     # Not if it serves embeddings.
     can_chat: bool
     is_service: bool
+    # Of `serve` itself. An earlier release's notice has none.
+    pid: int = 0
 
 
 def is_service() -> bool:

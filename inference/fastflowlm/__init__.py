@@ -1,0 +1,1 @@
+"""Finds, runs and proves FastFlowLM, which serves language models from the NPU."""

@@ -1,0 +1,1 @@
+"""Puts each add-on, and the service, to work, and grades where that work ran."""
