@@ -28,3 +28,8 @@ KNOWN = {
 def chosen_tag(wanted: str, installed: Collection[str]) -> str:
     """Return the tag that was asked for, or else a Gemma that is installed, or else the default."""
     return wanted or next((tag for tag in KNOWN if tag in installed), next(iter(KNOWN)))
+
+
+def senses_of(tag: str) -> frozenset[str]:
+    """Return which of "vision" and "audio" a model is known to take."""
+    return KNOWN[tag].senses if tag in KNOWN else frozenset()

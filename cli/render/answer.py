@@ -8,7 +8,7 @@ from gemma3n_setup.cli import terminal
 from gemma3n_setup.common.text import printable
 from gemma3n_setup.inference.chat.conversation import Answer, Listener
 
-DEVICE_NAMES = {"cpu": "CPU", "igpu": "iGPU"}
+DEVICE_NAMES = {"cpu": "CPU", "igpu": "iGPU", "npu": "NPU"}
 ENDINGS = {
     "length": "It was cut off by --max-tokens or by the end of the context.",
     "user": "Stopped.",

@@ -1,9 +1,9 @@
-"""Streams answers from a llama-server.
+"""Streams answers from a llama-server, or from FastFlowLM.
 
 It uses http.client, which knows no proxies, and whose import does not hold up the first token.
 """
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from http import HTTPStatus
@@ -30,6 +30,13 @@ class Timings(msgspec.Struct):
     predicted_ms: float = 0
 
 
+class Usage(msgspec.Struct):
+    """Holds what FastFlowLM sends in place of timings."""
+
+    completion_tokens: int = 0
+    decoding_duration: float = 0
+
+
 class Delta(msgspec.Struct):
     content: str | None = None
     reasoning_content: str | None = None
@@ -50,7 +57,9 @@ class Chunk(msgspec.Struct):
 
     choices: list[Choice] = []
     timings: Timings | None = None
-    error: Refusal | None = None
+    # FastFlowLM's may be bare text.
+    error: Refusal | str | None = None
+    usage: Usage | None = None
 
 
 class _Properties(msgspec.Struct):
@@ -60,8 +69,9 @@ class _Properties(msgspec.Struct):
 class Client:
     """Talks to the server at one address, such as http://127.0.0.1:8080."""
 
-    def __init__(self, address: str, key: str) -> None:
-        self._host_and_port = urlsplit(address).netloc
+    def __init__(self, address: str, key: str, senses: Collection[str] | None = None) -> None:
+        """Prepare a client. Give the model's `senses` where the server cannot tell them."""
+        self._host_and_port, self._given_senses = urlsplit(address).netloc, senses
         self._headers = {
             "Authorization": f"Bearer {key or 'none'}",
             "Content-Type": "application/json",
@@ -70,6 +80,8 @@ class Client:
     @cached_property
     def senses(self) -> set[str]:
         """Return which of "vision" and "audio" the model takes."""
+        if self._given_senses is not None:
+            return {*self._given_senses}
         with self._reply_to("GET", "/props", None, QUICK_SECONDS) as reply:
             found = msgspec.json.decode(reply.read(), type=_Properties).modalities
         return {sense for sense, has_it in found.items() if has_it}
@@ -98,14 +110,20 @@ class Client:
         with _plain_errors(), closing(connection):
             connection.request(method, path, body, self._headers)
             with connection.getresponse() as reply:
-                if reply.status != HTTPStatus.OK:
+                # FastFlowLM sends some errors with HTTP 200, in place of the stream.
+                lacks_stream = body and "json" in reply.getheader("Content-Type", "")
+                if reply.status != HTTPStatus.OK or lacks_stream:
                     said = msgspec.json.decode(reply.read(), type=Chunk).error
                     raise _failure_for(said or Refusal(f"HTTP {reply.status}"))
                 yield reply
 
 
-def _failure_for(refusal: Refusal) -> Failure:
-    kind = TooLong if refusal.type == "exceed_context_size_error" else Failure
+def _failure_for(refusal: Refusal | str) -> Failure:
+    if isinstance(refusal, str):
+        refusal = Refusal(refusal)
+    # llama.cpp's sign, and FastFlowLM's.
+    is_too_long = refusal.type == "exceed_context_size_error" or "Max length" in refusal.message
+    kind = TooLong if is_too_long else Failure
     return kind(f"The server refused: {refusal.message[:500]}")
 
 

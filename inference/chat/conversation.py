@@ -18,6 +18,7 @@ LACKING: dict[Sense, str] = {
     "audio": "{model} takes no sound here. llama.cpp has no audio for Gemma 3n, and Gemma 4 has:"
     " --model gemma-4-E2B.",
 }
+LACKING_ON_NPU = "{model} is not known to take that. gemma4-it:e2b takes pictures and sound."
 
 
 class Answer(msgspec.Struct, kw_only=True):
@@ -25,7 +26,7 @@ class Answer(msgspec.Struct, kw_only=True):
 
     schema: int = 1
     model: str
-    device: Literal["cpu", "igpu"]
+    device: Literal["cpu", "igpu", "npu"]
     text: str = ""
     # What the model said to itself first, if it does that.
     thinking: str = ""
@@ -51,7 +52,7 @@ class Listener(Protocol):
 class Conversation:
     client: Client
     model: str
-    device: Literal["cpu", "igpu"]
+    device: Literal["cpu", "igpu", "npu"]
     tell: Callable[[str], None]
     system: str = ""
     # For each request, such as max_tokens.
@@ -63,7 +64,8 @@ class Conversation:
         """Refuse a picture or a sound that the model cannot take."""
         for attachment in attachments:
             if attachment.sense not in self.client.senses:
-                raise BadInput(LACKING[attachment.sense].format(model=self.model))
+                lacking = LACKING_ON_NPU if self.device == "npu" else LACKING[attachment.sense]
+                raise BadInput(lacking.format(model=self.model))
 
     def ask(self, text: str, attachments: Sequence[Attachment], listener: Listener) -> Answer:
         """Get an answer. Ctrl-C ends it early, and what had come stays in the conversation."""
@@ -127,3 +129,7 @@ def _take(chunk: Chunk, answer: Answer, listener: Listener) -> None:
         # The first token comes with the prompt, and the decode clock starts after it.
         if timings.predicted_n > 1 and timings.predicted_ms > 0:
             answer.tokens_per_second = (timings.predicted_n - 1) / timings.predicted_ms * 1000
+    elif usage := chunk.usage:
+        answer.tokens = usage.completion_tokens
+        if usage.decoding_duration > 0:
+            answer.tokens_per_second = usage.completion_tokens / usage.decoding_duration

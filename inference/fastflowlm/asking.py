@@ -51,12 +51,16 @@ class _Completion(msgspec.Struct):
     usage: _Usage = msgspec.field(default_factory=_Usage)
 
 
-def exchange(address: str, body: object = None, seconds: float = REPLY_SECONDS, key: str = "") -> Json:
+def exchange(
+    address: str, body: object = None, seconds: float = REPLY_SECONDS, key: str = ""
+) -> Json:
     """Post a body to a server on this machine, or get a page without one, and return the JSON."""
     plain = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # plain HTTP, so load no certificates
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:
-        with httpx2.Client(headers=headers, trust_env=False, verify=plain, timeout=seconds) as client:
+        with httpx2.Client(
+            headers=headers, trust_env=False, verify=plain, timeout=seconds
+        ) as client:
             reply = client.post(address, json=body) if body else client.get(address)
         if reply.status_code == HTTPStatus.UNAUTHORIZED:
             raise NeedsKey("it asks for an API key")

@@ -62,7 +62,9 @@ def require(profile: Profile, model: str = "") -> Installation:
 
 
 def program() -> Path:
-    found = shutil.which("flm", path=f"{os.environ.get('PATH', '')}:{paths.FLM_ON_PATH.parent}".lstrip(":"))
+    found = shutil.which(
+        "flm", path=f"{os.environ.get('PATH', '')}:{paths.FLM_ON_PATH.parent}".lstrip(":")
+    )
     if found is None:
         raise Failure(f"FastFlowLM is not installed. Install it with: {HOW_TO_INSTALL}")
     return Path(found).absolute()

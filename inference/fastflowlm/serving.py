@@ -51,7 +51,9 @@ def serve_privately(found: Installation, context: int) -> Iterator[Served]:
     with server.running(found, context) as flm:
         proof = check(flm)
         if proof.status != "pass":
-            raise Failure(f"{proof.describe('the NPU')}. See: gemma3n-setup doctor --for fastflowlm")
+            raise Failure(
+                f"{proof.describe('the NPU')}. See: gemma3n-setup doctor --for fastflowlm"
+            )
         yield Served(flm, proof)
 
 

@@ -13,7 +13,7 @@ ANSWER_TOKENS = 32
 
 
 def graded(is_right: bool, detail: str, testimony: Testimony) -> Proof:
-    """Return the proof. Counters that cannot be seen are no fault, and those that stay still are."""
+    """Return the proof. Counters that stay still are a fault, and unseen ones are not."""
     has_passed = is_right and testimony.grade != "not-used"
     return Proof("pass" if has_passed else "fail", detail, testimony.grade, testimony.detail)
 

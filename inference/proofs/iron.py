@@ -31,11 +31,14 @@ def example_text() -> str:
 def prove(_: Profile) -> Proof:
     """Run a fresh copy of the example, since the user's own is theirs to change."""
     python = Path.home() / paths.IRON_IN_HOME / "env/bin/python"
-    with tempfile.TemporaryDirectory(prefix="gemma3n-iron-") as work, tempfile.TemporaryFile() as log:
+    with (
+        tempfile.TemporaryDirectory(prefix="gemma3n-iron-") as work,
+        tempfile.TemporaryFile() as log,
+    ):
         Path(work, "example.py").write_text(example_text())
         pipe = subprocess.PIPE
         try:
-            command = [python, "-I", "-B", "-c", RUN_AND_STAY]
+            command = [str(python), "-I", "-B", "-c", RUN_AND_STAY]
             child = process.start(command, stdin=pipe, stdout=pipe, stderr=log, cwd=work)
         except OSError as error:
             return Proof("fail", f"{python} does not start: {error.strerror}")

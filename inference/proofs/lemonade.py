@@ -56,7 +56,9 @@ def _require_npu_back_end() -> None:
 
 def _npu_model(profile: Profile) -> str:
     """Return Lemonade's name for the model. It lists only those that are downloaded."""
-    names = {one["checkpoint"]: one["id"] for one in _get("models")["data"] if one["recipe"] == "flm"}
+    names = {
+        one["checkpoint"]: one["id"] for one in _get("models")["data"] if one["recipe"] == "flm"
+    }
     tag = chosen_tag(profile.fastflowlm.model, names)
     if tag not in names:
         raise Failure(f"it does not list {tag} among its downloaded models")
