@@ -123,7 +123,9 @@ class Api(BaseHTTPRequestHandler):
             "/api/tags": {"models": [{"name": tag, "model": tag} for tag in MODELS]},
             "/v1/models": {"object": "list", "data": [{"id": tag} for tag in MODELS]},
         }
-        self._send(pages.get(self.path, {"error": "Not Found"}), status=200 if self.path in pages else 404)
+        self._send(
+            pages.get(self.path, {"error": "Not Found"}), status=200 if self.path in pages else 404
+        )
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -134,7 +136,9 @@ class Api(BaseHTTPRequestHandler):
         said = [json.dumps(message["content"]) for message in request["messages"]]
         length, started = len(" ".join(said).split()), time.monotonic()
         if length > engine.context:
-            return self._send({"error": {"message": "Max length reached!", "type": "model_error"}}, status=400)
+            return self._send(
+                {"error": {"message": "Max length reached!", "type": "model_error"}}, status=400
+            )
         try:
             pieces, why = engine.answer(said[-1], request.get("max_tokens", 4096))
         except RuntimeError as error:
@@ -150,7 +154,9 @@ class Api(BaseHTTPRequestHandler):
             choice = {"index": 0, "message": message, "finish_reason": why}
             return self._send({"model": model, "choices": [choice], "usage": usage})
         chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in pieces]
-        chunks.append({"choices": [{"delta": {"content": None}, "finish_reason": why}], "usage": usage})
+        chunks.append(
+            {"choices": [{"delta": {"content": None}, "finish_reason": why}], "usage": usage}
+        )
         events = [*map(json.dumps, chunks), "[DONE]"]
         return self._send("".join(f"data: {event}\n\n" for event in events), "text/event-stream")
 
@@ -184,7 +190,9 @@ def main():
         print(json.dumps({"object": "npu_stack_validation", "platform": "linux", "ready": True}))
     elif given.command == "list":
         BASE.mkdir(parents=True, exist_ok=True)
-        rows = [{**e, "name": t, "model": t, "installed": is_installed(t)} for t, e in MODELS.items()]
+        rows = [
+            {**e, "name": t, "model": t, "installed": is_installed(t)} for t, e in MODELS.items()
+        ]
         shown = [row for row in rows if row["installed"] or given.filter == "all"]
         print(json.dumps({"models": shown}, indent=4, sort_keys=True))
     elif given.command == "pull" and not is_installed(given.tag):
