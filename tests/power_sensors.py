@@ -33,8 +33,9 @@ def put(sys, name, content, address=IGPU_ADDRESS):
 
 
 def put_rapl(sys, joules):
-    """Write the counter as it stands once the socket has used so many joules."""
+    """Write the counter as it stands once the socket has used so many joules. None is a failed reading."""
     folder = sys / "class/powercap/intel-rapl:0"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "max_energy_range_uj").write_text(f"{RAPL_RANGE_MICROJOULES}\n")
-    (folder / "energy_uj").write_text(f"{round(joules * 1e6) % RAPL_RANGE_MICROJOULES}\n")
+    count = "" if joules is None else round(joules * 1e6) % RAPL_RANGE_MICROJOULES
+    (folder / "energy_uj").write_text(f"{count}\n")
