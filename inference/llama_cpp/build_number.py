@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from gemma3n_setup.common import process
+from gemma3n_setup.inference.llama_cpp.launcher import command_for
 from gemma3n_setup.inference.llama_cpp.llama_server import LIST_SECONDS, environment
 
 UNKNOWN = 0
@@ -14,7 +15,7 @@ STATED = re.compile(r"^(\d+) \(|\(build (\d+)")
 
 def version_of(program: Path) -> str:
     """Return what the program calls its version."""
-    done = process.run([program, "--version"], LIST_SECONDS, env=environment())
+    done = process.run([*command_for(program), "--version"], LIST_SECONDS, env=environment())
     lines = (done.stdout + done.stderr).splitlines()
     found = (line.removeprefix("version:") for line in lines if line.startswith("version:"))
     return next(found, "unknown").strip()[:100]

@@ -25,7 +25,7 @@ from msgspec.structs import replace
 from gemma3n_setup.common import process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.inference.gguf.gguf_file import read_header
-from gemma3n_setup.inference.llama_cpp import server_log
+from gemma3n_setup.inference.llama_cpp import launcher, server_log
 from gemma3n_setup.inference.llama_cpp.addresses import cannot_listen, family_of, local_address
 from gemma3n_setup.inference.llama_cpp.patience import Patience
 from gemma3n_setup.inference.llama_cpp.settings import Settings
@@ -103,6 +103,8 @@ class Server:
         self._reader = threading.Thread(target=self._read, args=[child.stdout], daemon=True)
         self._reader.start()
         self.placement = "on the CPU"
+        # Why a launcher that was to share prompts with the NPU runs without it.
+        self.why_no_npu = ""
 
     @property
     def pid(self) -> int:
@@ -231,20 +233,26 @@ def running(launch: Launch, address: str | None) -> Iterator[Server]:
             yield server
         return
     # Only a server that has loaded a model says which PCI device a name stands for.
-    others, failures = [], []
-    for device in _gpus(launch):
+    others, failures, listing, settings = [], [], _list_devices(launch), launch.settings
+    wants_npu = launcher.asks_for_npu(launch.program, settings)
+    for device in _gpus(listing.stdout):
+        why_no_npu = launcher.why_no_npu(listing.stdout + listing.stderr, device)
         with ExitStack() as started:
             try:
-                server = started.enter_context(_started(launch, device, launch.settings))
+                with_npu = wants_npu and not why_no_npu
+                server = started.enter_context(_started(launch, device, settings, with_npu))
             except TooSlow:
                 raise
             except Failure as failure:  # perhaps another GPU's
                 failures.append(failure)
                 continue
-            used = server_log.USING_DEVICE.search(server.log())
+            used = server_log.gpu_in_use(server.log())
             if used and used["address"] == address:
-                layers = _offloaded(server.log(), launch.settings.gpu_layers)
+                layers = _offloaded(server.log(), settings.gpu_layers)
                 server.placement = f"{layers} on {used['name']}"
+                if wants_npu:
+                    server.why_no_npu = why_no_npu
+                    server.placement += launcher.describe_sharing(why_no_npu)
                 yield server
                 return
             others.append(used["name"] if used else device)
@@ -267,13 +275,18 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
 
 
-def _gpus(launch: Launch) -> list[str]:
+def _list_devices(launch: Launch) -> process.Finished:
     seconds = min(LIST_SECONDS, launch.seconds(LIST_SECONDS))
-    listing = process.run([launch.program, "--list-devices"], seconds, env=environment())
+    command = [*launcher.command_for(launch.program), "--list-devices"]
+    listing = process.run(command, seconds, env=environment())
     if listing.status != 0:
         kind = TooSlow if listing.status is None else Failure
         raise kind(f"llama-server cannot list its devices: {listing.complaint()}")
-    names = re.findall(rf"(?m)^\s*({server_log.GPU_NAME}): (?!llvmpipe)", listing.stdout)
+    return listing
+
+
+def _gpus(listing: str) -> list[str]:
+    names = re.findall(rf"(?m)^\s*({server_log.GPU_NAME}): (?!llvmpipe)", listing)
     # Where a build has both: HIP is the one with known Gemma 3n faults.
     return sorted(names, key=lambda name: not name.startswith("Vulkan"))
 
@@ -288,11 +301,15 @@ def claim_port(host: str, port: int) -> int:
 
 
 @contextmanager
-def _started(launch: Launch, device: str, settings: Settings) -> Iterator[Server]:
+def _started(
+    launch: Launch, device: str, settings: Settings, with_npu: bool = False
+) -> Iterator[Server]:
     port = claim_port(launch.host, launch.port)
     command = [
-        *(launch.program, "--model", launch.model.absolute(), "--ctx-size", launch.context),
-        *("--host", launch.host, "--port", port, "--device", device),
+        *launcher.command_for(launch.program),
+        *("--model", launch.model.absolute(), "--ctx-size", launch.context),
+        *("--host", launch.host, "--port", port),
+        *(launcher.device_flags(device) if with_npu else ("--device", device)),
         *("--ctx-checkpoints", launch.checkpoints),
         *(*settings.flags(), *FLAGS, *launch.flags),
     ]

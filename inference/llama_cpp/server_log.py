@@ -4,7 +4,9 @@ import re
 from collections import Counter
 
 BACKTRACE = re.compile(r"\[0x[0-9a-f]+\]$|^#\d+ ")
-USING_DEVICE = re.compile(r"using device \S+ \((?P<name>.*)\) \((?P<address>[^()]*)\) - \d+ MiB")
+USING_DEVICE = re.compile(
+    r"using device (?P<device>\S+) \((?P<name>.*)\) \((?P<address>[^()]*)\) - \d+ MiB"
+)
 BUFFER = re.compile(r"(\S+) +(model|KV|compute|output) buffer size = +([\d.]+) MiB")
 ERROR = re.compile(r"^[\d.]+ E |^(?![\d.]+ [DIW] ).*(?i:\berror\b|assert|exception)")
 # Older builds log every request, and newer ones only the totals of one that generated tokens.
@@ -27,6 +29,12 @@ def last_words(log: str) -> str:
 def since_last_request(log: str) -> str:
     """Return the end of the log, since an earlier request's error is not why a server stopped."""
     return re.split(REQUEST_DONE, log)[-1]
+
+
+def gpu_in_use(log: str) -> re.Match[str] | None:
+    """Return the line that names the GPU. A launcher's NPU has such a line too, and comes first."""
+    lines = USING_DEVICE.finditer(log)
+    return next((line for line in lines if re.fullmatch(GPU_NAME, line["device"])), None)
 
 
 def offloaded_layers(log: str) -> tuple[int, int]:
