@@ -45,9 +45,14 @@ def platform_of(evidence: Evidence) -> Platform:
     )
 
 
+def power_profile(evidence: Evidence) -> str:
+    """Return the name of the active power profile, if there is one."""
+    profile = power.daemon_profile(evidence) or power.firmware_profile(evidence)
+    return profile.current if profile else ""
+
+
 def what_slows(evidence: Evidence) -> list[str]:
     warnings = ["This machine is on battery."] if power.is_on_battery(evidence) else []
-    profile = power.daemon_profile(evidence) or power.firmware_profile(evidence)
-    if profile and profile.current in SAVING_PROFILES:
-        warnings.append(f"The power profile is {profile.current}.")
+    if (profile := power_profile(evidence)) in SAVING_PROFILES:
+        warnings.append(f"The power profile is {profile}.")
     return [f"{warning} It is probably slower than it can be." for warning in warnings]

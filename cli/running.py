@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gemma3n_setup.checks import glance, smoke_run
 from gemma3n_setup.checks.diagnosis import profile_for
+from gemma3n_setup.checks.facts import power
 from gemma3n_setup.checks.facts.serving import FALLEN_BACK
 from gemma3n_setup.checks.report import hardware_of
 from gemma3n_setup.checks.snapshot import Evidence
@@ -38,6 +39,7 @@ def prepare(
         room=glance.room_on(evidence, chosen),
         igpu_address=igpu.address if igpu else None,
         warn=warn,
+        is_on_battery=power.is_on_battery(evidence),
     )
     return deployment, evidence
 

@@ -13,6 +13,7 @@ from gemma3n_setup.inference.models.fit import best_fit, with_layers
 from gemma3n_setup.inference.models.memory import Model, model_in
 from gemma3n_setup.inference.models.room import Room
 from gemma3n_setup.inference.speed import results
+from gemma3n_setup.inference.speed.goals import usual_goal
 from gemma3n_setup.inference.speed.platform import Platform
 from gemma3n_setup.profiles.profile import Profile
 
@@ -42,6 +43,8 @@ class Deployment:
     warn: Callable[[str], None]
     # The file for llama-server's --mmproj, which takes room from the layers.
     encoder: Path | None = None
+    # It decides between a tuning for speed and one for energy.
+    is_on_battery: bool = False
 
     def for_serving(self, context: int, cpu_only: bool) -> Choice:
         """Return the tuned choice, with no more layers on the iGPU than fit."""
@@ -80,12 +83,14 @@ class Deployment:
         """Return the stored tuning result if it still applies, or else the defaults."""
         is_program_chosen = self.profile.llama_server or self.profile.runtime != "auto"
         required = self.program if is_program_chosen else None
-        result, warning = results.recall(self.platform, self.weights.fingerprint(), required)
+        goal = usual_goal(self.is_on_battery)
+        result, warning = results.recall(self.platform, self.weights.fingerprint(), required, goal)
         if warning:
             self.warn(warning)
         if result is None:
             return Choice(self.program, Settings(), "not tuned")
-        return Choice(Path(result.runtime.path), result.settings, f"as tuned on {result.date}")
+        origin = "as tuned for energy" if result.goal == "energy" else "as tuned"
+        return Choice(Path(result.runtime.path), result.settings, f"{origin} on {result.date}")
 
     def _layers_that_fit(self, context: int, settings: Settings, program: Path) -> int:
         """Return how many layers the iGPU can hold, and warn if the model fits nowhere."""

@@ -1,4 +1,4 @@
-"""Defines what a tuning result depends on, apart from the model and the runtime."""
+"""Defines what stored tunings and measurements depend on, apart from the model and the runtime."""
 
 import msgspec
 
@@ -10,3 +10,10 @@ class Platform(msgspec.Struct, frozen=True):
     igpu: str
     kernel: str
     graphics_driver: str
+
+    def change_since(self, earlier: "Platform") -> str:
+        """Say which of the machine's software has changed, if any."""
+        for what in ("kernel", "graphics_driver"):
+            if (then := getattr(earlier, what)) != (now := getattr(self, what)):
+                return f"the {what.replace('_', ' ')} was {then}, and is {now}"
+        return ""

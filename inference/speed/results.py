@@ -1,17 +1,18 @@
-"""Stores a tuning result for each machine and model. docs/serving.md has the format."""
+"""Stores a tuning result for each machine, model and goal. docs/speed.md has the format."""
 
 import hashlib
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 
-from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import UNPARSABLE, BadInput
-from gemma3n_setup.common.files import read_text_input, write_atomically
+from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.inference.llama_cpp.settings import Settings
+from gemma3n_setup.inference.speed import stored
+from gemma3n_setup.inference.speed.goals import Goal
 from gemma3n_setup.inference.speed.measuring import build_of
 from gemma3n_setup.inference.speed.platform import Platform
 
@@ -23,12 +24,13 @@ class Runtime(msgspec.Struct, frozen=True):
     build: str
     sha256: str
 
+    def is_unchanged(self) -> bool:
+        """Tell whether the same program is still at that path."""
+        program = Path(self.path)
+        return program.is_file() and os.access(program, os.X_OK) and runtime_of(program) == self
 
-class _Versioned(msgspec.Struct, frozen=True):
-    version: int
 
-
-class TuningResult(_Versioned, frozen=True):
+class TuningResult(stored.Versioned, frozen=True):
     date: str
     platform: Platform
     model: str
@@ -38,6 +40,7 @@ class TuningResult(_Versioned, frozen=True):
     gain: float
     # The runtime that the search began with, where another won.
     rival: str = ""
+    goal: Goal = "speed"
 
 
 class Recalled(NamedTuple):
@@ -46,15 +49,15 @@ class Recalled(NamedTuple):
     warning: str = ""
 
 
-def _path(platform: Platform, fingerprint: str) -> Path:
-    machine = hashlib.sha256(f"{platform.processor} {platform.igpu}".encode()).hexdigest()
-    return paths.user_state() / "tuning" / f"{machine[:12]}-{fingerprint[:12]}.json"
+def _path(platform: Platform, fingerprint: str, goal: Goal) -> Path:
+    # Results from before there were goals are for speed, and their names have no variant.
+    return stored.path_for("tuning", platform, fingerprint, "" if goal == "speed" else goal)
 
 
-def _runtime(program: Path) -> Runtime:
+def runtime_of(program: Path) -> Runtime:
     with program.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Runtime(str(program), build_of(program), digest)
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return Runtime(str(program), build_of(program), sha256)
 
 
 def store(
@@ -65,34 +68,38 @@ def store(
     settings: Settings,
     gain: float,
     rival: str = "",
+    goal: Goal = "speed",
 ) -> Path:
-    today, path = time.strftime("%Y-%m-%d"), _path(platform, fingerprint)
-    result = TuningResult(
-        VERSION, today, platform, model, fingerprint, _runtime(program), settings, gain, rival
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+    path = _path(platform, fingerprint, goal)
+    about = (time.strftime("%Y-%m-%d"), platform, model, fingerprint, runtime_of(program))
+    stored.write(path, TuningResult(VERSION, *about, settings, gain, rival, goal))
     return path
 
 
 def read_result(path: Path) -> TuningResult:
-    text = read_text_input(path, 1)
-    try:
-        if msgspec.json.decode(text, type=_Versioned).version > VERSION:
-            raise BadInput(f"{path} is from a newer gemma3n-setup.")
-        return msgspec.json.decode(text, type=TuningResult)
-    except UNPARSABLE as error:
-        raise BadInput(f"{path} is a damaged tuning result: {error}.") from error
+    return stored.read(path, TuningResult, VERSION, "tuning result")
 
 
-def recall(platform: Platform, fingerprint: str, required: Path | None) -> Recalled:
-    """Return the stored result if it still applies, and any warning about it.
+def digest(platform: Platform, fingerprint: str) -> str:
+    """Return a hash that changes whenever `tune` stores something else for this model."""
+    hashed = hashlib.sha256()
+    for goal in get_args(Goal):
+        with suppress(OSError):
+            hashed.update(_path(platform, fingerprint, goal).read_bytes())
+    return hashed.hexdigest()
+
+
+def recall(
+    platform: Platform, fingerprint: str, required: Path | None, goal: Goal = "speed"
+) -> Recalled:
+    """Return the result for this goal, or else the other's, if it still applies, and any warning.
 
     `required` is a runtime that the user has named.
     """
-    path, again = _path(platform, fingerprint), "Run gemma3n-setup tune again."
-    if not path.exists():
+    paths = (_path(platform, fingerprint, one) for one in (goal, *get_args(Goal)))
+    if (path := next(filter(Path.exists, paths), None)) is None:
         return Recalled(None)
+    again = "Run gemma3n-setup tune again."
     try:
         result = read_result(path)
     except BadInput as error:
@@ -100,12 +107,9 @@ def recall(platform: Platform, fingerprint: str, required: Path | None) -> Recal
     program = Path(result.runtime.path)
     if required and required.resolve() not in (program.resolve(), Path(result.rival).resolve()):
         return Recalled(None, f"The tuning is for {program}, so the defaults are used. {again}")
-    if not os.access(program, os.X_OK) or _runtime(program) != result.runtime:
+    if not result.runtime.is_unchanged():
         changed = f"The tuning is stale: {program} has changed or gone."
         return Recalled(None, f"{changed} The defaults are used. {again}")
-    for what in ("kernel", "graphics_driver"):
-        then, now = getattr(result.platform, what), getattr(platform, what)
-        if then != now:
-            changed = f"the {what.replace('_', ' ')} was {then}, and is {now}"
-            return Recalled(result, f"The tuning is stale: {changed}. It is still used. {again}")
+    if changed := platform.change_since(result.platform):
+        return Recalled(result, f"The tuning is stale: {changed}. It is still used. {again}")
     return Recalled(result)

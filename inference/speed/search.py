@@ -1,17 +1,17 @@
-"""Changes one setting at a time, keeps what is right and clearly faster, and proves it again."""
+"""Changes one setting at a time, keeps what is right and clearly better, and proves it again."""
 
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
+from gemma3n_setup.inference.speed.goals import LEAST_GAIN
 from gemma3n_setup.inference.speed.trials import Candidate, Trial
 
-LEAST_GAIN = 0.03
 # Fresh starts of the default and of the winner, in turns. Of many, one is fastest by luck.
 REMATCHES = 2
 # A candidate is taken to hang after this many of the default's trials, or this long.
@@ -21,11 +21,11 @@ Axes = dict[str, Sequence[Any]]
 
 
 def gain_and_noise(baseline: Sequence[Trial], other: Sequence[Trial]) -> tuple[float, float]:
-    """Return the time that `other` saves, and the noise, as shares of the baseline's time."""
-    sides = [[s for trial in side for s in trial.request_seconds] for side in (baseline, other)]
+    """Return the time or energy that `other` saves, and the noise, as shares of the baseline's."""
+    sides = [[cost for trial in side for cost in trial.costs] for side in (baseline, other)]
     usual = statistics.median(sides[0])
     error = math.sqrt(sum(statistics.variance(side) / len(side) for side in sides))
-    starts = [[statistics.median(t.request_seconds) for t in side] for side in (baseline, other)]
+    starts = [[statistics.median(trial.costs) for trial in side] for side in (baseline, other)]
     drift = max(max(medians) - min(medians) for medians in starts)
     noise = max(LEAST_GAIN, 2 * error / usual, drift / usual)
     return 1 - statistics.median(sides[1]) / usual, noise
@@ -44,6 +44,8 @@ class Search:
     # What the default's trial took, if it was right, and the most that a doubtful one may take.
     usual_seconds: float = 0
     allowance: float = 0
+    # The micro-batch with which each launcher is first tried, so that it engages the NPU.
+    micro_batches: Mapping[str, int] = field(default_factory=dict)
 
     def run(self, default: Candidate, runtimes: Sequence[str], axes: Axes) -> Trial | None:
         """Search, and return the winner's trial, if any candidate was right."""
@@ -51,7 +53,12 @@ class Search:
         baseline = self.attempt(default, self.clock() + self.left / 2)
         self.usual_seconds = baseline.seconds if baseline.outcome == "right" else 0
         best = baseline if baseline.outcome == "right" else None
-        for name, choices in ({"runtime": runtimes} | axes).items():
+        for runtime in runtimes:
+            size = self.micro_batches.get(runtime, default.settings.micro_batch)
+            best = self.challenge(
+                best, Candidate(runtime, replace(default.settings, micro_batch=size))
+            )
+        for name, choices in axes.items():
             for candidate in _neighbours(best.candidate if best else default, name, choices):
                 best = self.challenge(best, candidate)
         if best is None:
@@ -111,9 +118,6 @@ class Search:
 
 def _neighbours(start: Candidate, name: str, choices: Sequence[Any]) -> Iterator[Candidate]:
     for choice in choices:
-        if name == "runtime":
-            yield replace(start, runtime=choice)
-            continue
         settings = replace(start.settings, **{name: choice})
         # llama.cpp refuses a quantised V cache without flash attention.
         is_refused = settings.kv_type != "f16" and settings.flash_attention == "off"

@@ -10,19 +10,22 @@ from pathlib import Path
 import msgspec
 
 from gemma3n_setup.common import paths
-from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.errors import BadInput, Failure
 from gemma3n_setup.common.process import SYSTEM_PATH
 from gemma3n_setup.inference.families.gemma3n.weights import Weights
 from gemma3n_setup.inference.gguf.model_file import ModelFile
-from gemma3n_setup.inference.llama_cpp import runtime
+from gemma3n_setup.inference.llama_cpp import launcher, runtime
 from gemma3n_setup.inference.llama_cpp.llama_server import TooSlow
 from gemma3n_setup.inference.llama_cpp.settings import Settings
 from gemma3n_setup.inference.smoke.cpu_reference import WHY_NO_NPU
 from gemma3n_setup.inference.smoke.stages import PROMPT_TOKENS, Accelerators
 from gemma3n_setup.inference.speed import npu_speed, results
+from gemma3n_setup.inference.speed.energy import EnergyMeter
+from gemma3n_setup.inference.speed.goals import TYPICAL_PROMPT, Goal, usual_goal
 from gemma3n_setup.inference.speed.measuring import Workload
 from gemma3n_setup.inference.speed.platform import Platform
 from gemma3n_setup.inference.speed.search import Axes, Search
+from gemma3n_setup.inference.speed.token_energy import TokenMeter
 from gemma3n_setup.inference.speed.trials import Candidate, Examiner, Trial
 from gemma3n_setup.profiles.profile import Profile
 
@@ -42,7 +45,7 @@ class TuneReport(msgspec.Struct, kw_only=True):
     seconds: float
     default: Candidate
     winner: Candidate | None
-    # The share of a typical request's time that the winner saves.
+    # The share of a typical request's time, or energy, that the winner saves.
     gain: float
     noise: float
     reason: str
@@ -51,6 +54,36 @@ class TuneReport(msgspec.Struct, kw_only=True):
     npu: str
     stored: str | None = None
     warnings: list[str] = []
+    goal: Goal = "speed"
+    # The source of the joules, where the goal is energy.
+    sensor: str | None = None
+    # The prompt of the request by which candidates are scored.
+    request_prompt_tokens: int = TYPICAL_PROMPT
+
+
+def meter_for(
+    goal: Goal | None, is_on_battery: bool, meter: EnergyMeter | None
+) -> TokenMeter | None:
+    """Return the meter if the goal is energy. Without a goal, it is on battery with a sensor."""
+    if goal == "energy" and meter is None:
+        raise BadInput(
+            "--goal energy needs a sensor for the socket's power, and this machine shows none:"
+            " neither amdgpu's on the iGPU, nor RAPL. Use --goal speed."
+        )
+    is_energy = (goal or usual_goal(is_on_battery)) == "energy"
+    return TokenMeter(meter, meter.least_seconds) if meter and is_energy else None
+
+
+def warnings_of_launchers(runtimes: Sequence[str], prompt_tokens: int) -> list[str]:
+    """Warn of each launcher that this prompt is too short to engage."""
+    if launcher.micro_batch_for(prompt_tokens):
+        return []
+    return [
+        f"{one} gives the NPU only prompts of {launcher.LEAST_PROMPT_TOKENS} tokens or more, so it"
+        f" is tried without the NPU. Give --prompt-tokens {launcher.BEST_PROMPT_TOKENS}."
+        for one in runtimes
+        if launcher.is_launcher(Path(one))
+    ]
 
 
 def runtimes_present(
@@ -91,10 +124,15 @@ class Tuner:
     accelerators: Accelerators | None
     say: Callable[[str], None]
     progress: Callable[[float], None]
+    # With one, the goal is energy.
+    meter: TokenMeter | None = None
 
     def run(self, runtimes: Sequence[str], settings: Settings, budget: float) -> TuneReport:
         started, default = time.monotonic(), Candidate(runtimes[0], settings)
-        examiner = self._examiner(Path(default.runtime), started, budget)
+        micro_batches = self._engaging_micro_batches(runtimes)
+        # A launcher does nothing for a typical prompt, so its gain counts only on one this long.
+        scored_prompt = self.workload.prompt_tokens if micro_batches else TYPICAL_PROMPT
+        examiner = self._examiner(Path(default.runtime), started, budget, scored_prompt)
 
         def examine(candidate: Candidate, deadline: float) -> Trial:
             self.say(f"Trying {describe(candidate, default)}")
@@ -102,7 +140,7 @@ class Tuner:
             return examiner(candidate, deadline)
 
         for_the_npu = FOR_THE_NPU * budget if self.accelerators else 0
-        search = Search(examine, started + budget - for_the_npu)
+        search = Search(examine, started + budget - for_the_npu, micro_batches=micro_batches)
         axes = axes_for(settings, self.weights.layers, self.workload.prompt_tokens)
         best = search.run(default, runtimes, axes)
         npu = self.judge_npu(examiner.prompt, best, min(NPU_SECONDS, for_the_npu / 2))
@@ -118,9 +156,20 @@ class Tuner:
             trials=search.trials,
             untried=search.untried,
             npu=npu,
+            goal="energy" if self.meter else "speed",
+            sensor=self.meter.name if self.meter else None,
+            request_prompt_tokens=scored_prompt,
         )
 
-    def _examiner(self, program: Path, started: float, budget: float) -> Examiner:
+    def _engaging_micro_batches(self, runtimes: Sequence[str]) -> dict[str, int]:
+        size = launcher.micro_batch_for(self.workload.prompt_tokens)
+        if not (size and self.igpu_address):
+            return {}
+        return {one: size for one in runtimes if launcher.is_launcher(Path(one))}
+
+    def _examiner(
+        self, program: Path, started: float, budget: float, scored_prompt: int
+    ) -> Examiner:
         """Work out the right answers, within their share of the budget."""
         deadline = started + FOR_THE_REFERENCE * budget
 
@@ -131,9 +180,8 @@ class Tuner:
 
         self.say("Working out the right answers")
         try:
-            return Examiner(
-                self.weights, self.workload, self.igpu_address, keep_to_budget, program, deadline
-            )
+            tested = (self.weights, self.workload, self.igpu_address)
+            return Examiner(*tested, keep_to_budget, program, deadline, self.meter, scored_prompt)
         except TooSlow as error:
             raise Failure(NO_TIME_FOR_TRIALS) from error
 
@@ -166,6 +214,7 @@ def store_winner(report: TuneReport, platform: Platform, weights: ModelFile) -> 
         winner.settings,
         report.gain,
         rival="" if winner.runtime == started_with else started_with,
+        goal=report.goal,
     )
     return str(path)
 
