@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ from gemma3n_setup.inference.speed.tuning import axes_for
 DEFAULT = Candidate("ours", Settings())
 
 
-def searched(behaviour, budget=1000, runtimes=("ours", "other")):
+def searched(behaviour, budget=1000, runtimes=("ours", "other"), joules=None, **more):
     """`behaviour` gives a candidate's seconds for a request, or its outcome."""
     now = [0.0]
 
@@ -26,9 +27,10 @@ def searched(behaviour, budget=1000, runtimes=("ours", "other")):
             trial.outcome = result if isinstance(result, str) else "timed-out"
         else:
             trial.request_seconds = [result * 0.999, result, result * 1.001]
+            trial.request_joules = [joules(candidate)] * 3 if joules else []
         return trial
 
-    search = Search(examine, budget, lambda: now[0])
+    search = Search(examine, budget, lambda: now[0], **more)
     best = search.run(DEFAULT, runtimes, axes_for(DEFAULT.settings, 30, 1100))
     return best and best.candidate, search, now[0]
 
@@ -40,6 +42,23 @@ def test_gains_from_several_settings_add_up():
     winner, search, _ = searched(seconds)
     assert winner == Candidate("other", Settings(micro_batch=256))
     assert round(search.gain, 2) == 0.3
+
+
+def test_energy_may_choose_what_is_slower():
+    def seconds(one):
+        return 12 if one.runtime == "other" else 10
+
+    winner, search, _ = searched(seconds, joules=lambda one: 150 if one.runtime == "other" else 200)
+    assert (winner.runtime, search.gain) == ("other", 0.25)
+
+
+@pytest.mark.parametrize(("behaviour", "is_kept"), [(7, True), (9.9, False), ("wrong", False)])
+def test_a_launcher_is_tried_with_its_micro_batch_and_kept_if_right_and_faster(behaviour, is_kept):
+    engaged = Candidate("other", Settings(micro_batch=2048))
+    winner, *_ = searched(
+        lambda one: behaviour if one == engaged else 10, micro_batches={"other": 2048}
+    )
+    assert winner == (engaged if is_kept else DEFAULT)
 
 
 def test_a_gain_within_the_noise_keeps_the_default():

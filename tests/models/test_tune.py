@@ -8,10 +8,16 @@ from msgspec.structs import replace
 from gemma3n_setup.checks.glance import what_slows
 from gemma3n_setup.cli.commands.tune import parse_budget
 from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.inference.families.gemma3n.weights import Weights
 from gemma3n_setup.inference.llama_cpp.settings import Settings
-from gemma3n_setup.inference.speed import results
+from gemma3n_setup.inference.speed import results, tuning
+from gemma3n_setup.inference.speed.energy import find_meter
+from gemma3n_setup.inference.speed.measuring import Workload
 from gemma3n_setup.inference.speed.platform import Platform
+from gemma3n_setup.inference.speed.token_energy import TokenMeter
+from tests.chips import IGPU_ADDRESS
 from tests.machines import ready
+from tests.power_sensors import put, strix_metrics
 from tests.random_models import write_model
 
 SHORT = ("--model", "tiny", "--prompt-tokens", 40, "--decode-tokens", 4, "--repeats", 2)
@@ -116,6 +122,43 @@ def test_a_result_is_for_one_machine_and_model_and_goes_stale(home, tmp_path):
     for content, complaint in (("{", "damaged"), ('{"version": 2}', "newer")):
         path.write_text(content)
         assert complaint in results.recall(PLATFORM, "a" * 64, None).warning
+
+
+def test_each_goal_has_its_own_result_and_either_stands_in_for_the_other(home, tmp_path):
+    server = program(tmp_path / "llama-server", "echo version: 1")
+
+    def recalled():
+        goals = ("speed", "energy")
+        return tuple(results.recall(PLATFORM, "a" * 64, None, one).result.goal for one in goals)
+
+    results.store(PLATFORM, "m.gguf", "a" * 64, server, Settings(threads=2), 0.2, goal="energy")
+    assert recalled() == ("energy", "energy")
+    results.store(PLATFORM, "m.gguf", "a" * 64, server, Settings(), 0.2)
+    assert recalled() == ("speed", "energy")
+
+
+def test_the_goal_is_energy_on_battery_where_there_is_a_sensor(tmp_path):
+    put(tmp_path, "gpu_metrics", strix_metrics(20))
+    sensor = find_meter(IGPU_ADDRESS, tmp_path)
+    cases = [(None, False), (None, True), ("speed", True), ("energy", False)]
+    assert [bool(tuning.meter_for(*case, sensor)) for case in cases] == [False, True, False, True]
+    assert tuning.meter_for(None, True, None) is None
+    with pytest.raises(BadInput, match="--goal energy needs a sensor"):
+        tuning.meter_for("energy", True, None)
+
+
+def test_tuning_for_energy_scores_in_joules(home, llama_server, small_model, tmp_path, monkeypatch):
+    put(tmp_path, "gpu_metrics", strix_metrics(20))
+    meter, weights = TokenMeter(find_meter(IGPU_ADDRESS, tmp_path), 0.1), Weights(small_model)
+    monkeypatch.setattr(tuning, "axes_for", lambda *_: {})
+    tuner = tuning.Tuner(weights, Workload(16, 2, 2), None, None, print, print, meter)
+    report = tuner.run([str(llama_server)], Settings(gpu_layers=0), budget=600)
+    (trial,) = report.trials
+    assert (report.goal, report.sensor) == ("energy", "amdgpu gpu_metrics")
+    assert (trial.costs, len(trial.costs)) == (trial.request_joules, 2)
+    assert (
+        results.read_result(Path(tuning.store_winner(report, PLATFORM, weights))).goal == "energy"
+    )
 
 
 @pytest.mark.parametrize(
