@@ -16,9 +16,14 @@ BOOT_SECONDS = 600
 PROCESSOR = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,-hypervisor"
 
 
-def make_image(image):
+def build_environments(disk):
+    disk.execute("sh /source/guest/build-environments.sh", f"{HERE}:/source")
+
+
+def make_image(image, furnish=build_environments):
     with scratch_disk() as disk:
         equip(disk)
+        furnish(disk)
         disk.execute("sh /source/guest/prepare-vm.sh", f"{HERE}:/source")
         disk.write("/etc/resolv.conf", "nameserver 10.0.2.3\n")  # QEMU's own forwarder
         run("truncate", f"--size={IMAGE_MIB}M", image)

@@ -40,12 +40,3 @@ grub-mkimage --format=i386-pc --prefix='(hd0,msdos1)/boot/grub' --output=/boot/g
 # For the first boot. Installing a kernel then runs update-grub, as on any machine.
 printf '%s\n' 'linux /vmlinuz root=LABEL=lab console=ttyS0 quiet mitigations=off' \
     'initrd /initrd.img' boot >/boot/grub/grub.cfg
-
-# pip would crawl under emulation, so both Python environments are built now, by the tool's own code.
-export PIP_CERT=/etc/ssl/lab-host.pem
-clone=/home/lab/gemma3n-setup
-runuser -u lab -- $clone/gemma3n-setup plan --from example:strix-point-fresh
-PYTHONPATH=$clone/src python3 -B -c "
-from pathlib import Path
-from gemma3n_setup.provision.bootstrap.environment import ensure_environment
-ensure_environment(Path('/opt/gemma3n-setup/env'), Path('$clone/provision/bootstrap/requirements.txt'))"
