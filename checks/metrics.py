@@ -16,6 +16,10 @@ GAUGES = {
     "check": ("1 for each check, with its status.", ("check", "status")),
     "cause": ("1 for each cause that was found.", ("cause", "kind")),
     "smoke_stage_seconds": ("Time of each smoke stage that ran.", ("stage", "device", "status")),
+    "smoke_stage_ran_there": (
+        "1 for the grade that a stage's counters give.",
+        ("stage", "device", "grade"),
+    ),
     "info": ("Always 1. The labels describe the machine.", INFO),
 }
 
@@ -45,6 +49,8 @@ class Metrics:
         for stage in report.smoke.stages if report.smoke else ():
             if stage.seconds is not None:
                 put("smoke_stage_seconds", stage.seconds, stage.name, stage.device, stage.status)
+            if stage.ran_there:
+                put("smoke_stage_ran_there", 1, stage.name, stage.device, stage.ran_there.grade)
         npu, igpu = report.hardware.npu, report.hardware.igpu
         about_npu = (npu.family, npu.firmware) if npu else (None, None)
         kernel = snapshot.evidence.kernel_release

@@ -8,7 +8,7 @@ import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -21,6 +21,7 @@ from gemma3n_setup.checks.facts.limits import MANAGED_FILE
 from gemma3n_setup.checks.report import hardware_of
 from gemma3n_setup.checks.secrets import REDACTED, is_secret_field
 from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.common.activity.witness import Grade
 from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.profiles.causes import causes
 from gemma3n_setup.profiles.profile import Profile
@@ -28,7 +29,7 @@ from gemma3n_setup.profiles.profile import Profile
 # The collector keeps only versions and hardware in these, so they are left as they are.
 IMPERSONAL = {
     *("os-release", "cpuinfo", "meminfo", "kfd-nodes", "npu-firmware", "attributes"),
-    *("format", "tool", "findings", "goal"),
+    *("format", "tool", "findings", "goal", "hex"),
 }
 # replace_accounts has already dealt with these.
 ACCOUNT_FIELDS = {"groups", "group", "limits"}
@@ -43,7 +44,7 @@ VERSIONS = {
     "rpm-times",
 }
 # Values that the snapshot's format fixes.
-FIXED_WORDS = {"pass", "fail", "not-run", "cpu", "npu", "igpu"}
+FIXED_WORDS = {"pass", "fail", "not-run", "cpu", "npu", "igpu", *get_args(Grade)}
 # A profile's keys whose values are checked when it is loaded, and so cannot hold a name.
 PROFILE_SETTINGS = {
     *("hsa_override", "memlock", "budgets", "tuning", "runtime", "route"),

@@ -6,6 +6,7 @@ from gemma3n_setup.cli.terminal import is_narrow, plain, table_of
 from gemma3n_setup.inference.smoke.report import DEVICE_NAMES, SmokeReport, Stage
 
 STYLES = {"pass": "green", "fail": "bold red", "not-run": "yellow"}
+GRADE_STYLES = {"proven": "green", "likely": "", "not-used": "bold red", "unknown": "dim"}
 
 
 def describe_stage(stage: Stage) -> str:
@@ -14,20 +15,34 @@ def describe_stage(stage: Stage) -> str:
 
 
 def draw_stages(report: SmokeReport) -> RenderableType:
-    table = table_of("Stage", "Device", "Result", "Error", "Time")
+    is_graded = any(stage.ran_there for stage in report.stages)
+    table = table_of(
+        "Stage", "Device", "Result", *(["Ran there"] if is_graded else []), "Error", "Time"
+    )
     if not is_narrow():
         table.add_column(overflow="fold")  # for each stage's detail
-    details = [plain(f"{stage.name}: {stage.detail}") for stage in report.stages if is_narrow()]
+    details = [plain(f"{stage.name}: {_detail(stage)}") for stage in report.stages if is_narrow()]
     for stage in report.stages:
         table.add_row(
             plain(stage.name),
             DEVICE_NAMES[stage.device],
             plain(stage.status, STYLES[stage.status]),
+            *([_grade(stage)] if is_graded else []),
             "" if stage.error is None else f"{stage.error:.2g}",
             "" if stage.seconds is None else f"{stage.seconds:.2f} s",
-            *([] if details else [plain(stage.detail)]),
+            *([] if details else [plain(_detail(stage))]),
         )
     return Group(plain(f"Model: {report.model}"), table, *details)
+
+
+def _grade(stage: Stage) -> RenderableType:
+    said = stage.ran_there
+    return plain(said.grade, GRADE_STYLES[said.grade]) if said else ""
+
+
+def _detail(stage: Stage) -> str:
+    said = stage.ran_there
+    return f"{stage.detail}; {said.detail}" if said and stage.status == "pass" else stage.detail
 
 
 def draw_smoke(report: SmokeReport) -> RenderableType:

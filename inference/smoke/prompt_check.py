@@ -1,6 +1,8 @@
 """Checks that llama.cpp prefills prompts rightly on a device, with a small quantised model."""
 
 import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,17 +25,21 @@ def measure(
     address: str | None,
     settings: Settings | None = None,
     patient_until: float = llama_server.NEVER,
+    watching: Callable[[Server], AbstractContextManager[object]] = nullcontext,
 ) -> float:
     """Return the largest difference from the reference's log-probabilities.
 
-    It runs on the GPU at this PCI address, or else on the CPU.
+    It runs on the GPU at this PCI address, or else on the CPU. `watching` encloses the requests.
     """
     with tempfile.TemporaryDirectory(prefix="gemma3n-prompt-") as work:
         model = Path(work, "prompt.gguf")
         weights = prompt_model.write(model)
         prompt = prompt_for(weights, LENGTHS[-1]).tokens
         launch = launch_for(program, model, settings or Settings())
-        with llama_server.running(replace(launch, patient_until=patient_until), address) as server:
+        with (
+            llama_server.running(replace(launch, patient_until=patient_until), address) as server,
+            watching(server),
+        ):
             answers = ask(server, prompt)
         # The short prompts begin the long one, so one pass gives every answer. It follows
         # llama.cpp's own tokens, since rounding may fairly flip a close choice.

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from gemma3n_setup.common.activity.witness import Grade
+
 Device = Literal["cpu", "npu", "igpu"]
 DEVICE_NAMES = {"cpu": "CPU", "npu": "NPU", "igpu": "iGPU"}
 # A report also arrives in snapshots, from anywhere.
@@ -29,6 +31,13 @@ class KernelUsed(msgspec.Struct):
         return f"{self.title}, on {'one core' if self.cores == 1 else f'{self.cores} cores'}"
 
 
+class RanThere(msgspec.Struct):
+    """Holds what a process's own counters say of its work on a device."""
+
+    grade: Grade
+    detail: Text
+
+
 class Stage(msgspec.Struct):
     name: Text
     device: Device
@@ -40,6 +49,8 @@ class Stage(msgspec.Struct):
     cause: str | None = None
     # Of a stage on the NPU.
     kernel: KernelUsed | None = None
+    # Of a stage that gave the NPU or the iGPU something to compute.
+    ran_there: RanThere | None = None
 
 
 class SmokeReport(msgspec.Struct, kw_only=True):

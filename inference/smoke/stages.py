@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from gemma3n_setup.inference.npu.faults import NpuSilent, WrongProduct
 from gemma3n_setup.inference.npu.kernel import Kernel
 from gemma3n_setup.inference.smoke import agreement, cpu_reference, handoff, prompt_check, questions
 from gemma3n_setup.inference.smoke.prompts import Prompt, prompt_for
+from gemma3n_setup.inference.smoke.ran_there import NotOnDevice, llama_cpp_under, witnessed
 from gemma3n_setup.inference.smoke.report import LONGEST_TEXT, Device, SmokeReport, Stage
 
 PROMPT_TOKENS, DECODE_STEPS = 65, 8
@@ -110,6 +111,10 @@ class _Run:
             stage.detail = str(failure)[:LONGEST_TEXT]
         stage.seconds = round(time.monotonic() - started, 3)
 
+    def watching(self, stage: Stage, server: Server) -> AbstractContextManager[None]:
+        address = self.accelerators.igpu_address if self.accelerators else ""
+        return witnessed(stage, lambda: llama_cpp_under(server.pid), address)
+
     def prefill(self) -> list[KeysAndValues]:
         """Return the prompt's KV cache. If the NPU fails, the CPU makes it for the iGPU."""
         tokens, accelerators = self.prompt[:-1], self.accelerators
@@ -159,12 +164,14 @@ class _Run:
                 server = running.enter_context(llama_server.running(launch, address))
                 load.detail = f"llama.cpp, {server.placement}"
             if load.status == "pass":
-                with self.stage("handoff"):
+                with self.stage("handoff"), self.watching(handed, server):
                     handoff.hand_over(server, self.work, self.prompt, cache)
                     handed.detail = f"llama.cpp reused all {len(self.prompt) - 1} cached tokens"
             if handed.status == "pass":
                 with self.stage("decode"):
-                    self.judge(weights, handoff.decode(server, self.prompt, DECODE_STEPS), decoded)
+                    with self.watching(decoded, server):
+                        reply = handoff.decode(server, self.prompt, DECODE_STEPS)
+                    self.judge(weights, reply, decoded)
             if decoded.status == "pass":
                 self.check_answers(server, launch, running.close)
 
@@ -180,7 +187,7 @@ class _Run:
             if load.status != "pass":
                 return
             if on_cpu:
-                with self.stage("decode"):
+                with self.stage("decode"), self.watching(decoded, server):
                     decoded.error = on_cpu.difference(server)
                     if decoded.error > agreement.WEIGHTED_LIMIT:
                         raise agreement.WrongAnswer(decoded.error, agreement.WEIGHTED_LIMIT)
@@ -192,14 +199,17 @@ class _Run:
 
     def check_answers(self, server: Server, launch: Launch, stop: Callable[[], None]) -> None:
         if self.knows_english:
-            with self.stage("answers") as stage:
+            with self.stage("answers") as stage, self.watching(stage, server):
                 self.ask(server, launch, stop)
                 stage.detail = f"right answers to {len(questions.QUESTIONS)} questions"
 
     def check_prompt(self, launch: Launch, address: str | None) -> None:
         with self.stage("prompt") as stage:
             stage.error = prompt_check.measure(
-                launch.program, address, patient_until=launch.patient_until
+                launch.program,
+                address,
+                patient_until=launch.patient_until,
+                watching=lambda server: self.watching(stage, server),
             )
             prompt_check.require_agreement(stage.error)
             stage.detail = (
@@ -250,6 +260,8 @@ def _cause(stage: Stage, failure: Exception) -> str:
         return "model-answers-wrongly"
     if isinstance(failure, NotNumbers | cpu_reference.SaysNothing):
         return "model-file-damaged"
+    if isinstance(failure, NotOnDevice):
+        return "smoke-not-on-device"
     if isinstance(failure, TooSlow):
         return SLOW_START
     if isinstance(failure, NpuSilent):
