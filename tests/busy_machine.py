@@ -7,10 +7,14 @@ import json
 import os
 import shutil
 import struct
+import sys
+from pathlib import Path
 
+from gemma3n_setup.common import paths
 from gemma3n_setup.common.activity import devices, processes
 from tests.chips import GTT_BYTES, IGPU_ADDRESS, NPU_ADDRESS, STRIX_POINT
 from tests.lab.sysfs import Sysfs
+from tests.power_sensors import put, strix_metrics
 
 NPU_NODE, GPU_NODE = "/dev/accel/accel0", "/dev/dri/renderD128"
 STRANGER = 4242
@@ -54,7 +58,38 @@ class BusyMachine:
         patch(devices, "SYS", self.sysfs.root)
         patch(devices, "DEV", self.root / "dev")
         patch(fcntl, "ioctl", self.ioctl)
+        patch(paths, "STATE", self.root / "state")
+        patch(paths, "SERVICE_UNIT", self.root / "gemma3n-serve.service")
+        patch(paths, "SERVICE_RUNTIME", self.root / "run")
         return self
+
+    def command(self, *arguments):
+        """Return the command line that runs the tool on this machine."""
+        clone = Path(__file__).parents[1]
+        start = (
+            f"import pathlib, sys; sys.path += [{str(clone)!r}, {str(clone / 'src')!r}];"
+            "from tests.busy_machine import BusyMachine; from gemma3n_setup.cli.main import main;"
+            f"BusyMachine(pathlib.Path({str(self.root)!r})).install(); main()"
+        )
+        return [sys.executable, "-c", start, *map(str, arguments)]
+
+    def install_service(self, state, *messages):
+        """Install the service, with a systemctl and a journalctl. Return the folder of those."""
+        (self.root / "gemma3n-serve.service").touch()
+        entries = (
+            json.dumps({"__REALTIME_TIMESTAMP": str(int(at * 1e6)), "MESSAGE": message})
+            for at, message in messages
+        )
+        outputs = {
+            "systemctl": f"NRestarts=2\nActiveState={state}\n",
+            "journalctl": "\n".join(entries),
+        }
+        (folder := self.root / "bin").mkdir(exist_ok=True)
+        for name, output in outputs.items():
+            (folder / f"{name}.out").write_text(output)
+            (folder / name).write_text('#!/bin/sh\nexec cat "$0.out"\n')
+            (folder / name).chmod(0o755)
+        return folder
 
     def _replace(self, path, text):
         (self.root / "partial").write_text(text)
@@ -81,6 +116,9 @@ class BusyMachine:
         link = self.proc / f"{pid}/fd/{descriptor}"
         if not link.is_symlink():
             link.symlink_to(node)
+
+    def set_metrics(self, watts, *more):
+        put(self.sysfs.root, "gpu_metrics", strix_metrics(watts, *more))
 
     def set_igpu(self, **attributes):
         self.sysfs.put(f"bus/pci/devices/{IGPU_ADDRESS}", **attributes)

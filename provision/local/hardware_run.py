@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from gemma3n_setup.checks import live, smoke_run
+from gemma3n_setup.checks import live, raw_activity, smoke_run
 from gemma3n_setup.checks.facts import installed, npu
 from gemma3n_setup.checks.hardware_trial import LONGEST_LOG, Attempt, HardwareTrial
 from gemma3n_setup.checks.snapshot import Evidence, Snapshot
@@ -49,7 +49,8 @@ class HardwareRun:
                     raise NotRun("a kernel was given")
                 kernel = self.kernel(before, Path(work), attempt)
             flags = smoke_run.runtime_flags(self.profile, kernel)
-            smoke = self.command("smoke", "smoke", *flags)
+            with raw_activity.recording(self.trial.activity):
+                smoke = self.command("smoke", "smoke", *flags)
             self.command(
                 "smoke-cpu", "smoke", "--cpu", *smoke_run.runtime_flags(self.profile, None)
             )

@@ -26,6 +26,9 @@ def test_a_report_replays_and_becomes_a_test_and_a_row(machine, cli, tmp_path):
     saved = machine.ssh("cat ~/report.json").stdout
     assert [word for word in ("/home/lab", '"lab"', "ryzen") if word in saved] == []
     assert json.loads(saved)["smoke"]["stages"][0]["kernel"]["cores"] == 32
+    raw = {one["moment"]: one for one in json.loads(saved)["hardware_report"]["activity"]}
+    assert raw.keys() == {"at-rest", "npu-at-work", "igpu-at-work"}
+    assert len(bytes.fromhex(raw["npu-at-work"]["hex"]["npu/contexts"])) == 64
     validator("snapshot").validate(json.loads(saved))
     (report := tmp_path / "report.json").write_text(saved)
     assert (
