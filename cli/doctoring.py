@@ -6,6 +6,7 @@ from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
 from gemma3n_setup.checks.goals import goal_named, goal_saved_in
 from gemma3n_setup.checks.report import Report
 from gemma3n_setup.checks.snapshot import Snapshot, snapshot_of
+from gemma3n_setup.checks.status import last_verdict
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.doctor_flags import Flags, Format
 from gemma3n_setup.cli.examining import run_tests, shareable, snapshot_for
@@ -38,6 +39,9 @@ def carry_out(flags: Flags, error_seen: str | None, examination: HeadStart | Non
 
     diagnosis = diagnose(snapshot, profile, goal)
     report = report_on(diagnosis, error_seen)
+    # A trial of other parts says nothing about the machine as it is set up.
+    if examination and not (flags.profile or flags.llama_server or flags.npu_kernel or flags.model):
+        last_verdict.remember(report)
     _show(report, diagnosis, flags, error_seen)
     return report.exit_status(flags.must_be_ready)
 

@@ -12,6 +12,7 @@ EXAMPLES = {
         "doctor --save report.json --format markdown",
     ),
     "fleet": ("fleet doctor -i inventory.yml --quick", "fleet setup -i inventory.yml --reboot now"),
+    "status": ("status", "status --watch", "status --format prometheus --output status.prom"),
     "explain": ("explain error.log", "explain memlock-too-low"),
     "supported": ("supported Ryzen 7 8845HS",),
     "smoke": ("smoke --cpu --yes", "smoke --model E2B"),

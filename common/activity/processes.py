@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,15 +59,18 @@ def owner_of(pid: int) -> int | None:
     return int(rest.split()[1]) if found else None
 
 
-def open_nodes(pid: int) -> dict[str, str] | None:
-    """Return a process's descriptors of accelerators, with their nodes, if we may look."""
+def open_nodes(pid: int, among: Iterable[str] | None = None) -> dict[str, str] | None:
+    """Return a process's descriptors of accelerators, with their nodes, if we may look.
+
+    With `among`, only those descriptors are looked at.
+    """
     nodes = {}
     try:
         folder = os.open(f"{PROC}/{pid}/fd", os.O_RDONLY | os.O_DIRECTORY)
     except OSError:
         return None
     try:
-        for descriptor in os.listdir(folder):  # noqa: PTH208
+        for descriptor in os.listdir(folder) if among is None else among:  # noqa: PTH208
             try:
                 target = os.readlink(descriptor, dir_fd=folder)
             except FileNotFoundError:

@@ -4,6 +4,7 @@ import msgspec
 
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.checks.status import last_verdict
 from gemma3n_setup.common.errors import Exit
 from gemma3n_setup.provision.local.outcome import Ending
 from gemma3n_setup.provision.local.request import FixRequest, Request
@@ -33,6 +34,7 @@ def conclude(
     if ending.is_complete or with_doctor:
         snapshot = with_tests(request, interface, snapshot)
         ending.doctor = report_on(diagnose(snapshot, request.profile, request.goal))
+        last_verdict.remember(ending.doctor)
         if ending.outcome == "done":
             return (
                 ending.doctor.exit_status(fix.must_be_ready) if fix.ends_on_verdict else Exit.GOOD

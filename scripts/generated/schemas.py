@@ -10,6 +10,8 @@ from ansible_collections.gemma3n.setup.plugins.module_utils.undo import Item
 from gemma3n_setup.checks.explain.ranking import Explanation
 from gemma3n_setup.checks.report import Report
 from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.checks.status.last_verdict import LastVerdict
+from gemma3n_setup.checks.status.report import Status
 from gemma3n_setup.cli.commands.hardware_report import Written
 from gemma3n_setup.cli.commands.model import Download, Listing
 from gemma3n_setup.cli.commands.model_encoder import Encoder
@@ -72,6 +74,7 @@ DOCUMENTS = {
     "undo": Undo,
     "explain": Explanation,
     "supported": Support,
+    "status": Status,
     "smoke": SmokeReport,
     "fleet-doctor": FleetDoctor,
     "fleet-plan": Fleet[Plan],
@@ -93,6 +96,7 @@ DOCUMENTS = {
     "snapshot": Snapshot,
     "profile": ProfileFile,
     "journal": Record,
+    "verdict": LastVerdict,
     "tuning-result": TuningResult,
 }
 
