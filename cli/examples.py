@@ -27,8 +27,12 @@ EXAMPLES = {
     "npu-kernel": ("npu-kernel build --architecture npu1 -o kernel",),
     "npu-kernel build": ("npu-kernel build --architecture npu2 -o kernel",),
     "chat": ("chat", "chat Why is the sky blue", "chat --model gemma-4-E2B --image photo.jpg"),
-    "bench": ("bench --model E2B", "bench --device igpu --prompt-tokens 1024"),
-    "tune": ("tune --model E2B --budget 10m",),
+    "bench": (
+        "bench --model E2B",
+        "bench --device igpu --prompt-tokens 1024",
+        "bench --device igpu --device npu",
+    ),
+    "tune": ("tune --model E2B --budget 10m", "tune --goal energy"),
     "serve": ("serve --model E2B", "serve --install --host 0.0.0.0", "serve -- --temp 0.2"),
     "hardware-report": ("hardware-report", "hardware-report --model E2B"),
 }

@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from gemma3n_setup.cli.terminal import is_narrow, plain, table_of
+from gemma3n_setup.cli.terminal import is_narrow, out, plain, table_of
 from gemma3n_setup.inference.smoke.report import DEVICE_NAMES, SmokeReport, Stage
 
 STYLES = {"pass": "green", "fail": "bold red", "not-run": "yellow"}
@@ -19,9 +19,10 @@ def draw_stages(report: SmokeReport) -> RenderableType:
     table = table_of(
         "Stage", "Device", "Result", *(["Ran there"] if is_graded else []), "Error", "Time"
     )
-    if not is_narrow():
+    is_cramped = is_narrow() or (is_graded and out.width < 100)
+    if not is_cramped:
         table.add_column(overflow="fold")  # for each stage's detail
-    details = [plain(f"{stage.name}: {_detail(stage)}") for stage in report.stages if is_narrow()]
+    details = [plain(f"{stage.name}: {_detail(stage)}") for stage in report.stages if is_cramped]
     for stage in report.stages:
         table.add_row(
             plain(stage.name),

@@ -25,7 +25,7 @@ from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.installers import npu_compiler, npu_kernel
 
 # The tiny model says nothing about speed, so this only has to reach every route.
-BRIEF = ("--prompt-tokens=64", "--decode-tokens=8", "--repeats=2")
+BRIEF = ("--prompt-tokens=64", "--decode-tokens=8", "--repeats=2", "--energy-seconds=2")
 
 
 class NotRun(Exception):

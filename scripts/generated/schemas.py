@@ -23,6 +23,7 @@ from gemma3n_setup.inference.chat.conversation import Answer
 from gemma3n_setup.inference.models.fit import FitReport
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.inference.speed.bench import BenchReport
+from gemma3n_setup.inference.speed.measurements import Measurements
 from gemma3n_setup.inference.speed.results import TuningResult
 from gemma3n_setup.inference.speed.tuning import TuneReport
 from gemma3n_setup.profiles.products import Support
@@ -98,6 +99,7 @@ DOCUMENTS = {
     "journal": Record,
     "verdict": LastVerdict,
     "tuning-result": TuningResult,
+    "measurements": Measurements,
 }
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.lab.login import free_port
+
 pytestmark = pytest.mark.lab
 COUNT = "python3 -B tests/lab/guest/count_npu_work.py /lab/parts/kernels/npu2"
 # Prints the status while a smoke inference waits for a hung NPU.
@@ -63,3 +65,19 @@ def test_a_container_cannot_tell_and_that_is_no_fault(machine):
     machine.reboot()
     (stage,) = machine.tool("smoke --only npu")["stages"]
     assert (stage["status"], stage["ran_there"]["grade"]) == ("pass", "unknown")
+
+
+@pytest.mark.slow
+def test_status_shows_the_real_service_and_then_its_failure(machine, small_model):
+    port = free_port()
+    (machine.disk.root / "home/lab/small.gguf").write_bytes(small_model.read_bytes())
+    machine.tool(f"serve --install --yes --model ~/small.gguf --port {port} --context 512")
+    status = machine.tool("status")
+    (server,), (holder,) = status["servers"], status["processes"]
+    assert (status["service"]["state"], server["address"]) == ("active", f"http://127.0.0.1:{port}")
+    assert (server["device"], holder["device"], holder["name"]) == ("igpu", "igpu", "llama-server")
+    machine.ssh(
+        f"kill -KILL {holder['pid']}; while systemctl -q is-active gemma3n-serve; do sleep 0.2; done"
+    )
+    errors = machine.tool("status")["service"]["last_errors"]
+    assert [error for error in errors if "llama-server stopped" in error["text"]]
