@@ -3,14 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 import zipfile
 
 import pytest
 
+from scripts.generated import product_files
 from tests.installing import ROUTES, script_for
 from tests.lab.login import copy_repository
-
-pytestmark = pytest.mark.slow
 
 
 def run(*command, **variables):
@@ -29,6 +29,15 @@ def work(tmp_path_factory):
     return folder
 
 
+def test_a_wheel_made_from_the_sdist_has_every_file(work):
+    run(sys.executable, "-m", "venv", work / "builder")
+    run(work / "builder/bin/pip", "install", "--quiet", "build")
+    run(work / "builder/bin/python", "-m", "build", "--outdir", work / "built", work / "source")
+    packed = zipfile.ZipFile(*work.glob("built/*.whl")).namelist()
+    assert product_files.listed(work / "source") - {*packed} == set()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 def test_it_works_outside_the_clone(work, route):
     printed = run(
