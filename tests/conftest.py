@@ -10,12 +10,13 @@ from gemma3n_setup.common import paths
 from gemma3n_setup.common.itself import own_command
 from gemma3n_setup.inference.llama_cpp import runtime
 from gemma3n_setup.profiles.profile import Profile
+from tests.debian_unstable import why_no_stand_in
 from tests.documents import require_its_schema
 from tests.lab.host import why_no_lab
 from tests.local_server import DEAD_MIRROR, serving
 from tests.random_models import E2B, write_model
 from tests.trained_model import trained_gguf
-from tests.upstream_runtime import profile_with, stand_in_archive, why_no_stand_in
+from tests.upstream_runtime import profile_with, stand_in_archive
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
