@@ -7,7 +7,14 @@ from gemma3n_setup.checks.report import ApplicationFault, SymptomReport, one_lin
 from gemma3n_setup.checks.rules.graph import APPLICATIONS
 
 # These have no cure on the machine, other than another version of the application.
-BUGS = ("runtime-regression", "decode-wrong-result", "runtime-too-old", "app-files-misplaced")
+BUGS = (
+    "runtime-regression",
+    "decode-wrong-result",
+    "runtime-too-old",
+    "app-files-misplaced",
+    "add-on-failed",
+    "npu-not-used",
+)
 CHANGES_SHOWN = 8
 
 

@@ -50,8 +50,15 @@ class Diagnosis(msgspec.Struct, frozen=True):
     def verdict(self) -> Literal["ready", "configured", "not-ready"]:
         if self.by_cause("fail"):
             return "not-ready"
-        is_proven = self.findings[self.goal.proof].status == "pass"
-        return "ready" if is_proven and not self._is_application_unseen() else "configured"
+        return "ready" if self._is_proven() and not self._is_application_unseen() else "configured"
+
+    def _is_proven(self) -> bool:
+        own = self.subject.snapshot.proofs.get(self.goal.id)
+        if own and own.is_proven:
+            return True
+        if self.goal.must_answer and not (own and own.status == "pass"):
+            return False
+        return self.findings[self.goal.proof].status == "pass"
 
     def _is_application_unseen(self) -> bool:
         if not self.goal.is_application:

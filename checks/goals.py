@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from gemma3n_setup.checks.facts.add_ons import LEMONADE_UNITS
 from gemma3n_setup.checks.facts.evidence import lines_if_any, said_if_any
 from gemma3n_setup.checks.rules.graph import CHECKS
 from gemma3n_setup.checks.snapshot import Evidence, Output, Snapshot
@@ -39,6 +40,8 @@ class Goal(msgspec.Struct, frozen=True, kw_only=True):
     proof: str = "smoke"
     # Where an application's own bugs belong. Other goals have none.
     tracker: str = ""
+    # `proof` is not enough: the application has to give a right answer itself.
+    must_answer: bool = False
 
     @property
     def is_application(self) -> bool:
@@ -65,7 +68,7 @@ def _lemonade_needs(evidence: Evidence) -> tuple[str, ...]:
     """Add the NPU's driver if FastFlowLM is installed. Lemonade works without it too."""
     is_bundled = any("/flm/" in line.path for line in lines_if_any(evidence, "lemonade-backends"))
     uses_npu = is_bundled or not evidence.commands.get("flm-validate", Output(errno=2)).errno
-    for_the_user = _unless_a_service("lemond.service", "lemonade-server.service")(evidence)
+    for_the_user = _unless_a_service(*LEMONADE_UNITS)(evidence)
     return (*for_the_user, *(NPU_DRIVER if uses_npu else ()))
 
 
@@ -133,6 +136,7 @@ _OTHERS = (
         needs=("hardware", "npu", "kernel", "iommu", "driver", "npu-access"),
         wants=("firmware", "memlock", "fastflowlm"),
         helps=("smoke", *NPU_HEALTH),
+        must_answer=True,
         tracker="https://github.com/ROCm/FastFlowLM/issues",
     ),
     Goal(

@@ -14,6 +14,7 @@ from gemma3n_setup.checks.remedies import Fix, fix_for
 from gemma3n_setup.checks.rules.graph import APPLICATIONS
 from gemma3n_setup.checks.snapshot import Evidence, Recorded
 from gemma3n_setup.common.errors import Exit
+from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles.causes import causes
 from gemma3n_setup.profiles.layers import Layer
@@ -119,6 +120,8 @@ class Report(msgspec.Struct, kw_only=True):
     applications: list[versions.Installed] = []
     symptom: SymptomReport | None = None
     application_fault: ApplicationFault | None = None
+    # By the add-on's name, or "service".
+    proofs: dict[str, Proof] = {}
 
     def exit_status(self, must_be_ready: bool = False) -> Exit:
         """Return the doctor's exit status. `configured` is good unless `must_be_ready`."""
@@ -167,6 +170,7 @@ def build_report(diagnosis: Diagnosis, mended: Collection[str]) -> Report:
         warnings=list(diagnosis.by_cause("warn")),
         checks=[_check(one, diagnosis, release, mended) for one in shown],
         smoke=snapshot.smoke,
+        proofs=snapshot.proofs,
         recorded=snapshot.findings if goal_saved_in(snapshot) is diagnosis.goal else None,
         goal=diagnosis.goal.id,
         applications=versions.applications(evidence),

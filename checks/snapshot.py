@@ -10,6 +10,7 @@ from gemma3n_setup.checks.hardware_trial import HardwareTrial
 from gemma3n_setup.checks.history import History
 from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_input
+from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles.profile import Profile
 
@@ -106,6 +107,8 @@ class Snapshot(msgspec.Struct, kw_only=True):
     evidence: Evidence
     smoke: SmokeReport | None = None
     why_no_smoke: str = ""
+    # By the add-on's name, or "service".
+    proofs: dict[str, Proof] = {}
     # These are added on saving.
     profile: Profile | None = None
     goal: str = ""

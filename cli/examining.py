@@ -10,6 +10,7 @@ from gemma3n_setup.cli import terminal
 from gemma3n_setup.cli.render.smoke import describe_stage
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.profiles.profile import Profile
 
 
@@ -34,7 +35,7 @@ def run_tests(
     if quick:
         snapshot.why_no_smoke = QUICK
         return
-    from gemma3n_setup.checks import live
+    from gemma3n_setup.checks import live, proving
 
     with terminal.metering("Running the smoke inference") as (say, advance):
         live.add_smoke(
@@ -42,6 +43,12 @@ def run_tests(
         )
         say("Asking xrt-smi and rocBLAS for a second opinion")
         live.add_second_opinions(snapshot, profile, user, goal)
+
+        def prove(name: str) -> Proof:
+            say(f"Proving {name}")
+            return proving.prove(name, profile, user)
+
+        proving.add_proofs(snapshot, profile, goal, prove)
 
 
 def shareable(diagnosis: Diagnosis, is_local: bool) -> Snapshot:

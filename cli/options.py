@@ -9,9 +9,18 @@ import msgspec
 from typer import Option
 
 from gemma3n_setup.common.errors import BadInput
+from gemma3n_setup.profiles.add_ons import tidied_names
+from gemma3n_setup.profiles.npu_models import KNOWN, TAG
 from gemma3n_setup.profiles.profile import Profile, ServiceChoice
 from gemma3n_setup.profiles.runtime_builds import with_callers_runtime
 from gemma3n_setup.provision.local.reboot_choice import Reboot
+
+
+class Device(StrEnum):
+    IGPU = "igpu"
+    NPU = "npu"
+    AUTO = "auto"
+
 
 Form = TypeVar("Form", bound=StrEnum)
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -67,6 +76,20 @@ Encoder = Annotated[
 ]
 ContextLength = Annotated[int | None, Option("--context", help="In tokens. Default: 8192.")]
 CpuOnly = Annotated[bool, Option("--cpu", help="Leave the iGPU alone.")]
+DeviceName = Annotated[
+    Device | None,
+    Option(
+        "--device",
+        help="npu runs FastFlowLM, where --model is a tag such as gemma3:1b. auto goes by what"
+        " bench has measured.",
+    ),
+]
+AddOns = Annotated[
+    list[str] | None,
+    Option(
+        "--with", metavar="ADD-ON", help="Also fastflowlm, lemonade or iron. Repeat it for several."
+    ),
+]
 PromptTokens = Annotated[int, Option(min=16, max=8192, help="The length of the test prompt.")]
 DecodeTokens = Annotated[int, Option(min=1, max=1024, help="The length of the test reply.")]
 Repeats = Annotated[int, Option(min=2, max=100, help="Timed runs of each.")]
@@ -86,6 +109,35 @@ def with_server(profile: Profile, server: Path | None) -> Profile:
     return (
         msgspec.structs.replace(profile, llama_server=str(server.absolute())) if server else profile
     )
+
+
+def with_add_ons(profile: Profile, typed: list[str] | None) -> Profile:
+    """Return the profile with the add-ons of --with, beside its own."""
+    return msgspec.structs.replace(
+        profile, add_ons=add_ons_named([*profile.add_ons, *(typed or ())])
+    )
+
+
+def add_ons_named(typed: list[str]) -> tuple[str, ...]:
+    try:
+        return tidied_names(typed)
+    except ValueError as error:
+        raise BadInput(f"--with: {error}.") from error
+
+
+def require_fit_for_device(
+    device: str | None, model: str | None, mmproj: str | None, cpu: bool
+) -> None:
+    """Refuse the options that do not go with --device."""
+    if cpu and device in (Device.NPU, Device.AUTO):
+        raise BadInput(f"--cpu does not go with --device {device}.")
+    if device == Device.NPU and mmproj:
+        raise BadInput("--mmproj is for llama.cpp. FastFlowLM's models bring their own encoders.")
+    if device == Device.NPU and model and not TAG.fullmatch(model):
+        raise BadInput(
+            "The NPU runs FastFlowLM's own models, and it has no Gemma 3n. Name one by its tag,"
+            f" such as: {', '.join(KNOWN)}."
+        )
 
 
 def with_service_options(service: ServiceChoice, given: Mapping[str, object]) -> ServiceChoice:

@@ -15,6 +15,8 @@ FASTFLOWLM = INSTALLED / "fastflowlm"
 # The SHA-256 of the archive that it came from.
 FASTFLOWLM_SOURCE = FASTFLOWLM / "gemma3n-setup-source"
 FLM_ON_PATH = Path("/usr/local/bin/flm")
+# Names an flm that is not on the PATH, as a user's own may not be for the service.
+FLM_VARIABLE = "GEMMA3N_FLM"
 LEMONADE_SETTINGS = Path("/etc/systemd/system/lemond.service.d/gemma3n-setup.conf")
 # The user's own folder for IRON, and the file that says which compiler setup put there.
 IRON_IN_HOME = "npu-iron"

@@ -21,6 +21,8 @@ class Download(Record, frozen=True):
     # In bytes. The hash decides whether a file is right, so an estimate will do.
     size: int
     licence: str
+    # In place of the SHA-256, where a publisher pins a small file only by its id in git.
+    git_blob: str = ""
 
     def on_mirror(self, mirror: str) -> "Download":
         """Return the same download, taken only from a folder that holds it as NAME/FILE."""

@@ -19,6 +19,7 @@ CONNECT_SECONDS, SILENCE_SECONDS, WHOLE_SECONDS = 5, 30, 3600
 SIZE_ALLOWANCE = 256 << 20
 CHUNK_BYTES = 1 << 16
 PARTIAL_CONTENT, RANGE_NOT_SATISFIABLE = 206, 416
+MISMATCH = "the file does not match its pinned"
 # Hears how many more bytes have arrived.
 Advance = Callable[[int], None]
 
@@ -41,7 +42,7 @@ def fetch(download: Download, target: Path, advance: Advance | None = None) -> P
     """Put the file at `target` once its hash is right. An interrupted download is resumed."""
     partial, problems = target.with_name(f".{target.name}.partial"), []
     with building(target):
-        if _has_hash(target, download.sha256):
+        if _has_hash(target, download):
             return target
         for address in download.addresses:
             try:
@@ -53,11 +54,14 @@ def fetch(download: Download, target: Path, advance: Advance | None = None) -> P
     raise Failure(f"Cannot download {download.name} from {'; nor from '.join(problems)}.")
 
 
-def _has_hash(path: Path, sha256: str) -> bool:
+def _has_hash(path: Path, download: Download) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+        if download.sha256:
+            return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
+        blob = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+        return hashlib.file_digest(file, lambda: blob).hexdigest() == download.git_blob
 
 
 def _host_of(address: str) -> str:
@@ -69,10 +73,10 @@ def _complete(download: Download, address: str, partial: Path, advance: Advance)
     """Fill the partial file, starting afresh if what an earlier run left there spoils it."""
     for _ in range(2 if partial.exists() else 1):
         _append_the_rest(address, partial, download.size + SIZE_ALLOWANCE, advance)
-        if _has_hash(partial, download.sha256):
+        if _has_hash(partial, download):
             return
         partial.unlink()
-    raise AddressFailed("the file does not match its pinned SHA-256")
+    raise AddressFailed(f"{MISMATCH} {'SHA-256' if download.sha256 else 'id in git'}")
 
 
 def _append_the_rest(address: str, partial: Path, most_bytes: int, advance: Advance) -> None:

@@ -82,6 +82,12 @@ class Distribution(Record, frozen=True):
     also_for: list[str] = []
     # The package that keeps NVIDIA's ready-built modules in step with `kernel`, for a $driver.
     nvidia_modules: str = ""
+    # For the add-ons. The libraries are those that FastFlowLM's portable release does not bring.
+    fastflowlm_libraries: PackageSet = PackageSet([])
+    xrt_headers: PackageSet = PackageSet([])
+    # Lemonade itself, or else what the package file of `lemonade_download` needs first.
+    lemonade: PackageSet | None = None
+    lemonade_download: str = ""
 
 
 class Repository(Record, frozen=True):

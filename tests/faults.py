@@ -339,6 +339,7 @@ warning("tuning-not-applied", {"pyxrt", "driver", "memory"}, wants_turbo)
 warning("model-missing", SERVING, lambda m: m.serving().listing("model-links"))
 warning("service-not-running", SERVING, lambda m: m.serving(state="failed"))
 warning("service-on-cpu", SERVING, lambda m: m.serving(status=f"serving. {FALLEN_BACK}"))
+warning("service-left-device", SERVING, lambda m: m.serving().proof("service", "fail", "not-used"))
 warning("ollama-igpu-opt-in", {"ollama"}, lambda m: m.ollama("0.30.2"))
 warning("render-group-missing", {"ollama"}, lambda m: m.ollama("0.12.0", groups=""))
 warning(

@@ -29,6 +29,11 @@ def without_ollama(machine):
     return machine.command("ollama-version", NOT_INSTALLED)
 
 
+def without_lemonade(machine):
+    machine.command("service lemond.service", printed("LoadState=not-found"))
+    return machine.command("lemonade-version", NOT_INSTALLED).wanting("lemonade")
+
+
 def flm_on_xrt_without_plugin(machine):
     machine.xrt("/opt/xilinx/xrt/lib", plugin=False)
     loaded = "libxrt_coreutil.so.2 => /opt/xilinx/xrt/lib/libxrt_coreutil.so.2"
@@ -57,6 +62,11 @@ GOAL_FAULTS = [
     GoalFault("lemonade", "iommu-disabled", lambda m: m.flm().iommu_off()),
     GoalFault("fastflowlm", "xrt-plugin-missing", flm_on_xrt_without_plugin),
     GoalFault("fastflowlm", "npu-firmware-too-old", lambda m: m.with_driver(m.chip.old_firmware).driver_options("force_cmdlist=N")),
+    GoalFault("fastflowlm", "npu-not-used", lambda m: m.proof("fastflowlm", "fail", "not-used")),
+    GoalFault("fastflowlm", "fastflowlm-missing", lambda m: m.wanting("fastflowlm").npu_models()),
+    GoalFault("lemonade", "add-on-failed", lambda m: m.proof("lemonade", "fail", None)),
+    GoalFault("lemonade", "lemonade-missing", without_lemonade),
+    GoalFault("iron", "iron-missing", lambda m: m.wanting("iron").listing("iron")),
     GoalFault("llama-cpp", "runtime-cpu-only", lambda m: m.command("llama-devices", printed("Available devices:"))),
     GoalFault("llama-cpp", "system-libraries-too-old", llama_for_a_newer_system),
     GoalFault("pytorch", "python-wheel-not-for-rocm", cuda_wheel),

@@ -27,9 +27,13 @@ from gemma3n_setup.checks.snapshot import (
     Snapshot,
 )
 from gemma3n_setup.common import paths
+from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport, Stage
+from gemma3n_setup.profiles.add_ons import add_ons
+from gemma3n_setup.profiles.downloads import downloads
 from gemma3n_setup.profiles.knowledge import pins, runtime_lock
 from gemma3n_setup.profiles.loader import load_profile, profile_from
+from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.planner.planner import make_plan
 from gemma3n_setup.provision.planner.report import report_on
 from tests import chips
@@ -62,6 +66,7 @@ USERS_FILES = (
     "selinux-type",
     "pytorch-build",
     "lemonade-backends",
+    "iron-pins",
 )
 USERS_COMMANDS = ("vulkaninfo", "rocminfo", "flm-validate", "ollama-version", "llama-devices")
 KERNEL_FILES = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")
@@ -344,6 +349,7 @@ class Synthetic:
             self.command("lemonade-version", printed("lemonade version 11.2.0"))
         elif goal == "fastflowlm":
             self.flm().command("fastflowlm-version", printed('"version": "1.0.5"'))
+            self.listing("fastflowlm-program", "/usr/bin/flm").npu_models("gemma3:1b").proof(goal)
         elif goal == "llama-cpp":
             self.command("llama-devices", printed(f"  Vulkan0: {self.chip.igpu_name}"))
             self.command("llama-cpp-version", printed("version: 9222 (c4363b9f)"))
@@ -353,6 +359,28 @@ class Synthetic:
             self.vitis()
         elif goal == "iron":
             self.listing("iron", "/env/mlir_aie").command("environment-pyxrt", printed(""))
+        return self
+
+    def wanting(self, *add_ons):
+        self.snapshot.profile = Profile(add_ons=add_ons)
+        return self
+
+    def with_add_ons(self):
+        """As setup leaves it for a profile that asks for all three."""
+        marker, flm = "# Managed by gemma3n-setup", str(paths.FLM_ON_PATH)
+        self.wanting(*add_ons()).having("lemonade").having("fastflowlm")
+        self.listing("fastflowlm-program", flm).file("fastflowlm-starter", flm, marker)
+        self.file("fastflowlm-source", "/source", downloads()["fastflowlm"].sha256)
+        self.file("lemonade-settings", str(paths.LEMONADE_SETTINGS), marker)
+        return self.file("iron-pins", "/home/user/pins", pins().npu_compiler.identity)
+
+    def npu_models(self, *tags):
+        return self.command(
+            "fastflowlm-models", printed("\n".join(f'"model": "{t}"' for t in tags))
+        )
+
+    def proof(self, name, status="pass", ran_there="proven", detail="it answered"):
+        self.snapshot.proofs[name] = Proof(status, detail, ran_there, "by its counters")
         return self
 
     def bundled_kernels(self, name, *targets):

@@ -6,15 +6,16 @@ import shutil
 from pathlib import Path
 
 from gemma3n_setup.checks.collect.probes import probe
-from gemma3n_setup.checks.collect.readers import Command, Listing, Source
+from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Source
 from gemma3n_setup.checks.collect.sources import rocblas_kernels
 from gemma3n_setup.checks.collect.versions import version_sources
-from gemma3n_setup.common.paths import SYSTEM_PYTHON
+from gemma3n_setup.common import paths
 
 ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "RYZEN_AI_INSTALLATION_PATH")
 LOADED_LIBRARIES = r"^\s*(libxrt\S* => \S+( found)?|\S+ => not found)"
 # Run only once the NPU is known to open without hanging.
 FLM_VALIDATE = Command(["flm", "validate", "--json"], seconds=30, keep_errors=True)
+FLM_MODELS = Command(["flm", "list", "--json", "--filter", "installed"], r'"model": *"[^"]+"')
 
 
 def application_sources() -> dict[str, Source]:
@@ -40,11 +41,16 @@ def application_sources() -> dict[str, Source]:
         "llama-devices": Command(
             ["llama-server", "--list-devices"], r"^\s*(Available|\w+\d+: ).*", keep_errors=True
         ),
+        "iron-pins": Files([f"{home}/{paths.IRON_MARK_IN_HOME}"]),
         "llama-backends": Listing(_gpu_backends_of(shutil.which("llama-server"))),
     }
     if flm := shutil.which("flm"):
         # The portable release's flm is a script that starts flm-real, with its own libraries.
-        real = Path(flm).resolve().with_name("flm-real")
+        is_ours = flm == str(paths.FLM_ON_PATH) and paths.FASTFLOWLM.exists()
+        real = (paths.FASTFLOWLM if is_ours else Path(flm).resolve().parent) / "flm-real"
+        sources["fastflowlm-program"] = Listing([glob.escape(flm)])
+        if os.access(paths.fastflowlm_base() / "models", os.F_OK):  # or flm would make it
+            sources["fastflowlm-models"] = FLM_MODELS
         sources["flm-libraries"] = (
             _libraries_of(str(real), f"LD_LIBRARY_PATH={real.parent}/lib")
             if real.exists()
@@ -69,7 +75,7 @@ def _python_sources(active: list[str], prefixes: list[str], sites: list[str]) ->
         sources["vitis-libraries"] = _libraries_of(found[0]["path"])
         sources["vitis-configs"] = probe("parse_json", *(entry["path"] for entry in configs.read()))
     if iron.read():
-        python = f"{active[0]}/bin/python" if active else SYSTEM_PYTHON
+        python = f"{active[0]}/bin/python" if active else paths.SYSTEM_PYTHON
         sources["environment-pyxrt"] = Command(
             [python, "-B", "-c", "import pyxrt"], keep_errors=True
         )

@@ -26,7 +26,7 @@ from gemma3n_setup.common.users import group_name
 VARIABLES = re.compile(
     r"HSA_OVERRIDE_GFX_VERSION(_\d+)?|XILINX_XRT|LD_LIBRARY_PATH|PYTHONPATH"
     r"|VK_(DRIVER_FILES|ICD_FILENAMES)|GGML_VK_VISIBLE_DEVICES|MESA_VK_DEVICE_SELECT|DRI_PRIME"
-    r"|OLLAMA_(IGPU_ENABLE|VULKAN)|(HIP|ROCR|CUDA)_VISIBLE_DEVICES|(ROCM|HIP)_PATH"
+    r"|OLLAMA_(IGPU_ENABLE|VULKAN)|(HIP|ROCR|CUDA)_VISIBLE_DEVICES|(ROCM|HIP|FLM_MODEL)_PATH"
 )
 VULKAN_FIELDS = r"^GPU\d+:|^\s*(vendorID|deviceID|deviceType|deviceName|driverID|driverInfo)\s*=.*"
 ROCMINFO_FIELDS = r"^\s*Name:\s+gfx\w+|^.*(ROCk module|Unable to open|unrecognized|HSA_STATUS).*"

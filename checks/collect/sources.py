@@ -159,6 +159,9 @@ def machine_sources(uid: int, limits_for: Collection[str] = ()) -> dict[str, Sou
         "service-state": Command(
             ["systemctl", "show", "--property=ActiveState,StatusText", SERVICE]
         ),
+        "fastflowlm-source": Files([str(paths.FASTFLOWLM_SOURCE)]),
+        "fastflowlm-starter": Files([str(paths.FLM_ON_PATH)], r"^# Managed by gemma3n-setup"),
+        "lemonade-settings": Files([str(paths.LEMONADE_SETTINGS)], r"^# Managed by gemma3n-setup"),
         **apt_sources(),
         **boot_sources(),
         **power_sources(),

@@ -8,7 +8,8 @@ from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.common import paths
 from gemma3n_setup.profiles.profile import Profile
 
-FALLEN_BACK = "FALLEN BACK TO THE CPU"
+# Words in the status that serve gives to systemd.
+FALLEN_BACK, ON_NPU = "FALLEN BACK TO THE CPU", "through FastFlowLM"
 
 
 class Unit(NamedTuple):
@@ -35,9 +36,10 @@ def model_owner(evidence: Evidence, profile: Profile) -> str | None:
 
 
 def serve_arguments(profile: Profile) -> list[str]:
+    files = {"model": paths.MODEL_LINK, "mmproj": profile.encoder_name and paths.MMPROJ_LINK}
     given = {
-        "model": paths.MODEL_LINK,
-        "mmproj": profile.encoder_name and paths.MMPROJ_LINK,
+        **({"model": profile.fastflowlm.model} if profile.serves_on_npu else files),
+        "device": "" if profile.service.device == "igpu" else profile.service.device,
         "host": profile.service.host,
         "port": profile.service.port,
         "context": profile.service.context,

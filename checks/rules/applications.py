@@ -6,7 +6,17 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from gemma3n_setup.checks.facts import igpu, npu, outputs, rocm, services, system, versions, xrt
+from gemma3n_setup.checks.facts import (
+    add_ons,
+    igpu,
+    npu,
+    outputs,
+    rocm,
+    services,
+    system,
+    versions,
+    xrt,
+)
 from gemma3n_setup.checks.facts.evidence import (
     Unknown,
     lines_if_any,
@@ -26,6 +36,7 @@ from gemma3n_setup.checks.rules.application_services import (
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, suspected, warned
 from gemma3n_setup.checks.rules.rocm import ROCM_CHOICES, hiding_variable
 from gemma3n_setup.checks.snapshot import Evidence
+from gemma3n_setup.common import paths
 from gemma3n_setup.common.text import last_line
 from gemma3n_setup.profiles.profile import MEMLOCK_FLOOR
 from gemma3n_setup.profiles.sizes import format_size
@@ -63,7 +74,7 @@ def check_fastflowlm(subject: Subject) -> Outcome:
 
 def check_lemonade(subject: Subject) -> Outcome:
     evidence = subject.evidence
-    service = services.find(evidence, "lemond.service", "lemonade-server.service")
+    service = services.find(evidence, *add_ons.LEMONADE_UNITS)
     is_on_the_path = said_if_any(evidence, "lemonade-version", "version")
     if not (service or is_on_the_path or listed(evidence, "lemonade-kernels")):
         return _absent(evidence, "lemonade")
@@ -119,7 +130,8 @@ def check_vitis_ai(subject: Subject) -> Outcome:
 def check_iron(subject: Subject) -> Outcome:
     evidence = subject.evidence
     if not listed(evidence, "iron"):
-        return _absent(evidence, "iron")
+        ours = passed(f"AMD's compiler is in ~/{paths.IRON_IN_HOME}")
+        return ours if add_ons.has_our_iron(evidence) else _absent(evidence, "iron")
     attempt = output(evidence, "environment-pyxrt")
     if attempt.status == 0:
         sound = passed("its Python imports pyxrt")

@@ -24,6 +24,7 @@ from gemma3n_setup.checks.rules import (
     tuning,
     xrt,
 )
+from gemma3n_setup.checks.rules.add_ons import as_add_on
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject
 
 
@@ -38,19 +39,24 @@ class Check(msgspec.Struct, frozen=True):
 
 GPU_FAULTS = ("amdgpu", "rocm", "hsa-override", "gpu-firmware")
 
-# Other people's programs, which setup does not mend.
+# Other people's programs. Setup can install those that are add-ons, and mends none.
 APPLICATIONS = (
     Check(
         "fastflowlm",
         "FastFlowLM",
-        applications.check_fastflowlm,
+        as_add_on("fastflowlm", applications.check_fastflowlm),
         ("pyxrt",),
         ("firmware", "memlock"),
     ),
-    Check("lemonade", "Lemonade", applications.check_lemonade, ("driver", "amdgpu")),
+    Check(
+        "lemonade",
+        "Lemonade",
+        as_add_on("lemonade", applications.check_lemonade),
+        ("driver", "amdgpu"),
+    ),
     Check("ollama", "Ollama", applications.check_ollama, ("amdgpu",)),
     Check("vitis-ai", "Vitis AI", applications.check_vitis_ai, ("pyxrt",)),
-    Check("iron", "IRON", applications.check_iron, ("pyxrt",)),
+    Check("iron", "IRON", as_add_on("iron", applications.check_iron), ("pyxrt",)),
     Check("pytorch", "PyTorch", applications.check_pytorch, ("amdgpu",)),
     Check("llama-cpp", "Your llama.cpp", applications.check_llama_cpp, ("vulkan",)),
 )

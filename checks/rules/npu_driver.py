@@ -109,6 +109,8 @@ def _loads_current_firmware(evidence: Evidence) -> bool:
 def check_firmware(subject: Subject) -> Outcome:
     evidence = subject.evidence
     outcome = aborting_firmware(subject) or _firmware(evidence)
+    if outcome.cause == "npu-firmware-too-old" and "fastflowlm" in subject.profile.wanted_add_ons:
+        outcome = _in_fastflowlms_way(evidence, outcome)
     release = system.release(evidence).supported
     if outcome.status == "pass" and npu.required(evidence).is_bound:
         return outcome
@@ -121,6 +123,16 @@ def check_firmware(subject: Subject) -> Outcome:
             "npu_7.sbin, the firmware that current drivers load, is not installed"
         )
     return outcome
+
+
+def _in_fastflowlms_way(evidence: Evidence, too_old: Outcome) -> Outcome:
+    """Say what keeps current firmware from loading, for a profile that cannot do without it."""
+    awaiting = installed.roles_awaiting_reboot(evidence)
+    if _loads_current_firmware(evidence):
+        return too_old.until("reboot" if awaiting & {"npu_firmware", "xdna"} else None)
+    summary = f"Linux {evidence.kernel_release} cannot load the firmware that FastFlowLM needs"
+    fault = warned("kernel-too-old", summary, *too_old.evidence)
+    return fault.until("reboot" if awaiting & {"kernel", "xdna"} else None)
 
 
 def _firmware(evidence: Evidence) -> Outcome:

@@ -2,6 +2,7 @@
 
 from gemma3n_setup.checks.facts import installed, serving
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, passed, skipped, warned
+from gemma3n_setup.inference.proofs.record import SERVICE
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.profiles.sizes import UNLIMITED, parse_size
 
@@ -34,7 +35,20 @@ def check_service(subject: Subject) -> Outcome:
     if serving.FALLEN_BACK in unit.status:
         outcome = warned("service-on-cpu", "the service has fallen back to the CPU", unit.status)
     else:
-        outcome = passed(unit.status)
+        outcome = _on_its_device(unit, subject)
     if (unit.arguments, unit.memlock) != (serving.serve_arguments(profile), unit_memlock(profile)):
         return outcome.lacking("the profile changes the service's settings")
     return outcome if unit.is_confined else outcome.lacking("the service is not confined yet")
+
+
+def _on_its_device(unit: serving.Unit, subject: Subject) -> Outcome:
+    """Judge a running service by what its own counters showed during one request."""
+    proof = subject.snapshot.proofs.get(SERVICE)
+    if proof is None:
+        return passed(unit.status)
+    device = "the NPU" if serving.ON_NPU in unit.status else "the iGPU"
+    if proof.ran_there == "not-used":
+        return warned("service-left-device", f"the service has left {device}", proof.counters)
+    if proof.status == "fail":
+        return warned("add-on-failed", "the service does not answer rightly", proof.detail)
+    return passed(unit.status, proof.describe(device))

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,29 +12,16 @@ import typer
 from typer import Argument, Option
 
 from gemma3n_setup.cli import options, terminal
+from gemma3n_setup.cli.chat_options import ServerOptions
 from gemma3n_setup.cli.render.answer import Silent, showing_answer, tell_speed
 from gemma3n_setup.common.errors import BadInput, Exit
 from gemma3n_setup.common.files import read_text_input
 from gemma3n_setup.inference.chat import attachments
 from gemma3n_setup.inference.chat.choosing import client_for, suitable_server
-from gemma3n_setup.inference.chat.client import Client
 from gemma3n_setup.inference.chat.conversation import Conversation
 
 INPUT_LIMIT_MIB = 4
 note = partial(terminal.tell, style="dim")
-
-
-@dataclass(frozen=True)
-class ServerOptions:
-    """Holds the options that choose a server, or describe the one to start."""
-
-    model: str | None
-    mmproj: str | None
-    cpu: bool
-    context: int | None
-    profile: str | None
-    llama_server: Path | None
-    yes: bool
 
 
 def chat(
@@ -56,6 +42,7 @@ def chat(
     max_tokens: Annotated[int | None, Option(min=1, max=1 << 20, help="In each answer.")] = None,
     context: options.ContextLength = None,
     mmproj: options.Encoder = None,
+    device: options.DeviceName = None,
     cpu: options.CpuOnly = False,
     yes: options.Yes = False,
     profile: options.ProfileName = None,
@@ -63,12 +50,13 @@ def chat(
     as_json: options.AsJson = False,
 ) -> None:
     """Talk to a model, through the running service or a server of its own."""
+    options.require_fit_for_device(device, model, mmproj, cpu)
     attached = [*map(attachments.picture, images or ()), *map(attachments.sound, sounds or ())]
     prompt = _prompt_from(words or [])
     if not prompt and (as_json or not terminal.is_interactive()):
         raise BadInput("There is nothing to ask. Give a prompt, or text on standard input.")
     given = {"temperature": temperature, "max_tokens": max_tokens}
-    wanted = ServerOptions(model, mmproj, cpu, context, profile, llama_server, yes)
+    wanted = ServerOptions(model, mmproj, cpu, context, profile, llama_server, yes, device)
     with _conversation_with(wanted) as conversation:
         conversation.system = _as_text(system, "--system")
         conversation.settings = {key: value for key, value in given.items() if value is not None}
@@ -100,27 +88,14 @@ def _as_text(argument: str, what: str) -> str:
 def _conversation_with(wanted: ServerOptions) -> Iterator[Conversation]:
     """Yield a conversation with a running server that will do, or else with one of our own."""
     needs_its_own = wanted.context or wanted.profile or wanted.llama_server
-    found = None if needs_its_own else suitable_server(wanted.model, wanted.mmproj, wanted.cpu)
-    if found:
+    choice = (wanted.model, wanted.mmproj, wanted.cpu, wanted.device)
+    if found := None if needs_its_own else suitable_server(*choice):
         yield Conversation(client_for(found), found.model, found.device, note)
         return
-    from gemma3n_setup.cli import obtaining, running
-    from gemma3n_setup.inference.llama_cpp.serving import serve_privately
+    from gemma3n_setup.cli.own_chat_server import start_for_chat
 
-    here, _ = running.prepare("chat", wanted.model, wanted.profile, wanted.llama_server, wanted.yes)
-    encoder = obtaining.encoder(wanted.mmproj, wanted.model, here.profile, wanted.yes)
-    changes: dict[str, object] = {"context": wanted.context, "embeddings": False}
-    if wanted.model:  # the profile's flags are for the profile's model
-        changes["flags"] = []
-    service = options.with_service_options(here.profile.service, changes)
     with ExitStack() as started:
-        with terminal.working("Starting") as say:
-            serving = serve_privately(here, service, encoder, wanted.cpu, say)
-            served = started.enter_context(serving)
-        if served.why_cpu:
-            running.warn_of_fallback(served.why_cpu)
-        client = Client(served.server.address, served.server.key)
-        yield Conversation(client, served.alias, served.device, note)
+        yield Conversation(*start_for_chat(wanted, started), note)
 
 
 def _answer_once(

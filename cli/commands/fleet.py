@@ -69,6 +69,7 @@ def fleet(
         str | None,
         Option(metavar="P", help="For every host, over the inventory's gemma3n_profile."),
     ] = None,
+    add_ons: options.AddOns = None,
     quick: Annotated[
         bool, _option_for("doctor", "--quick", help="Skip the smoke inference.")
     ] = False,
@@ -122,6 +123,7 @@ def fleet(
             },
             "doctor plan": {"save": save, "from": replay},
             "doctor plan setup": {"profile": profile},
+            "plan setup": {"with": add_ons},
             "setup": {
                 "reboot": reboot,
                 "retry": retry,
@@ -133,9 +135,9 @@ def fleet(
     )
     form = options.chosen_format(Format, form, as_json, output)
     goal = None if goal_name is None else goal_named(goal_name).id
-    if replay and (inventory or limit or profile):
+    if replay and (inventory or limit or profile or add_ons):
         raise BadInput(
-            "--from replays each host as it was, without --inventory, --limit or --profile."
+            "--from replays each host as it was, without --inventory, --limit, --profile or --with."
         )
     if serial and not re.fullmatch(r"[1-9][0-9]{0,5}%?", serial):
         raise BadInput(f"--serial is a number of hosts or a percentage, and not {serial!r}.")
@@ -154,6 +156,7 @@ def fleet(
     else:
         variables = {
             "gemma3n_profile": profile and msgspec.to_builtins(load_profile(profile)),
+            "gemma3n_add_ons": list(options.add_ons_named(add_ons)) if add_ons else None,
             "gemma3n_goal": goal if command is Command.DOCTOR else GEMMA3N.id,
             "gemma3n_become": become or ask_become_pass or bool(become_password_file) or None,
             "gemma3n_timeout": host_timeout,

@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from gemma3n_setup.cli import obtaining
-from gemma3n_setup.cli.commands import internal_runtime
+from gemma3n_setup.cli.commands import internal_add_ons, internal_runtime
 from gemma3n_setup.cli.setup_terminal import SetupTerminal
 from gemma3n_setup.common import users
 from gemma3n_setup.profiles.fetching import fetch_pinned
@@ -22,6 +22,7 @@ from gemma3n_setup.provision.local.request import Request
 
 app = typer.Typer()
 app.command()(internal_runtime.install_runtime)
+app.add_typer(internal_add_ons.app)
 
 
 @app.command()
@@ -53,10 +54,11 @@ def reboot() -> None:
 
 @app.command()
 @until_asked_to_stop()
-def fetch(name: str, target: Path) -> None:
+def fetch(name: str, target: Path, check: bool = False) -> None:
     """Fetch a pinned download. Standard input may hold a profile's `downloads`, as JSON."""
-    take_network_settings()
-    fetch_pinned(name, read_replacements(), target)
+    if not check:
+        take_network_settings()
+        fetch_pinned(name, read_replacements(), target)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from gemma3n_setup.provision.planner.planner import make_plan
 
 def plan(
     profile: options.ProfileName = None,
+    add_ons: options.AddOns = None,
     replay: options.Replay = None,
     user: options.UserName = None,
     as_json: options.AsJson = False,
@@ -19,6 +20,7 @@ def plan(
     """Show what setup would do, and why. Needs no root, and changes nothing."""
     snapshot = snapshot_for(replay, user)
     chosen = options.with_server(profile_for(snapshot, profile), None)
+    chosen = options.with_add_ons(chosen, add_ons)
     planned = make_plan([diagnose(snapshot, chosen)])
     terminal.show(planned, as_json, lambda: draw_plan(planned))
     raise typer.Exit(Exit.FAILED if planned.refusal else Exit.GOOD)

@@ -1,47 +1,21 @@
 """Defines the `serve` command."""
 
 import os
-import sys
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
-import msgspec
 import typer
 from msgspec.structs import replace
-from rich.console import Group
 from typer import Argument, Option
 
-from gemma3n_setup.cli import obtaining, options, terminal
-from gemma3n_setup.cli.running import prepare, warn_of_fallback
+from gemma3n_setup.cli import options
 from gemma3n_setup.common.errors import BadInput, Failure
-from gemma3n_setup.common.text import printable
 from gemma3n_setup.inference.llama_cpp import notices
-from gemma3n_setup.inference.llama_cpp.addresses import PortTaken, local_address
+from gemma3n_setup.inference.llama_cpp.addresses import PortTaken
 from gemma3n_setup.inference.llama_cpp.api_key import key_file_for
-from gemma3n_setup.inference.llama_cpp.server_log import WORTH_SHOWING
-from gemma3n_setup.inference.llama_cpp.settings import Settings
+from gemma3n_setup.profiles import npu_models
 from gemma3n_setup.profiles.loader import applied_or_named
 from gemma3n_setup.profiles.profile import ServiceChoice
-
-if TYPE_CHECKING:
-    from gemma3n_setup.inference.deployment import Deployment
-
-
-class Serving(msgspec.Struct, kw_only=True):
-    """Describes a server that is ready. `serve --json` prints it."""
-
-    schema: int = 1
-    endpoint: str
-    model: str
-    device: Literal["cpu", "igpu"]
-    # Why it is not on the iGPU, unless that was asked for.
-    fell_back: str | None
-    api_key_file: str | None
-    settings: Settings
-    # llama.cpp's own page for a browser, if this build has one.
-    chat_page: str | None = None
 
 
 def serve(
@@ -61,6 +35,7 @@ def serve(
     mmproj: options.Encoder = None,
     embeddings: Annotated[bool | None, Option(help="Answer at /v1/embeddings.")] = None,
     metrics: Annotated[bool | None, Option(help="Answer Prometheus at /metrics.")] = None,
+    device: options.DeviceName = None,
     cpu: options.CpuOnly = False,
     install: Annotated[
         bool, Option("--install", help="Run it as a systemd service, now and at each boot.")
@@ -75,6 +50,10 @@ def serve(
     """Serve a model over an OpenAI-compatible API, with the tuned settings."""
     if install + uninstall + cpu > 1:
         raise BadInput("--install, --uninstall and --cpu do not go together.")
+    stored = applied_or_named(profile)
+    if device is None and _asks_for_llama_cpp(stored.service.device, model, mmproj, cpu):
+        device = options.Device.IGPU
+    options.require_fit_for_device(device or stored.service.device, model, mmproj, cpu)
     key_file = str(api_key_file.absolute()) if api_key_file else None
     given = {
         "host": host,
@@ -84,8 +63,9 @@ def serve(
         "embeddings": embeddings,
         "metrics": metrics,
         "flags": [_anchored(word) for word in flags] if flags else None,
+        "device": device and device.value,
     }
-    service = options.with_service_options(applied_or_named(profile).service, given)
+    service = options.with_service_options(stored.service, given)
     if key_only:  # the service cannot write to its user's home, so this runs before it
         key_file_for(service)
         return
@@ -94,12 +74,24 @@ def serve(
 
         wanted = replace(service, enable=True) if install else ServiceChoice()
         raise typer.Exit(change_service(wanted, model, mmproj, profile, llama_server, yes, as_json))
-    here, _ = prepare("serve", model, profile, llama_server, yes)
-    encoder = obtaining.encoder(mmproj, model, here.profile, yes)
+    from gemma3n_setup.cli import foreground, npu_choice, obtaining, running
+
     try:
-        _serve_in_foreground(here, service, encoder, cpu, as_json)
+        if service.device == "npu":
+            foreground.serve_on_npu(npu_choice.as_asked("serve", stored, model), service, as_json)
+        here, _ = running.prepare("serve", model, profile, llama_server, yes)
+        if service.device == "auto" and (found := npu_choice.if_better(here, service)):
+            foreground.serve_on_npu(found, service, as_json)
+        encoder = obtaining.encoder(mmproj, model, here.profile, yes)
+        foreground.serve_with_llama_cpp(here, service, encoder, cpu, as_json)
     except PortTaken as taken:
         raise Failure(f"{taken} {_who_listens(service.port)}") from taken
+
+
+def _asks_for_llama_cpp(stored: str, model: str | None, mmproj: str | None, cpu: bool) -> bool:
+    """Tell whether the options overrule the device that the profile names."""
+    is_gguf = mmproj or (model and model not in npu_models.KNOWN)
+    return cpu or bool(stored == "npu" and is_gguf)
 
 
 def _anchored(word: str) -> str:
@@ -120,56 +112,3 @@ def _who_listens(port: int) -> str:
         )
     other = f"Another gemma3n-setup serve has {found.model} there. " if found else ""
     return f"{other}Give another --port."
-
-
-def _serve_in_foreground(
-    here: "Deployment", service: ServiceChoice, mmproj: Path | None, cpu: bool, as_json: bool
-) -> None:
-    from gemma3n_setup.inference.llama_cpp import serving
-
-    with serving.serve(here, service, mmproj, cpu, partial(terminal.tell, style="dim")) as served:
-        status = f"serving at {service.endpoint}, {served.server.placement}, {served.origin}"
-        if served.why_cpu:
-            status += f". {warn_of_fallback(served.why_cpu)}"
-        if served.key_file:
-            status += f". The API key is in {served.key_file}"
-        address = local_address(service.host, service.port)
-        document = Serving(
-            endpoint=service.endpoint,
-            model=served.alias,
-            device=served.device,
-            fell_back=served.why_cpu or None,
-            api_key_file=str(served.key_file) if served.key_file else None,
-            settings=served.settings,
-            chat_page=f"{address}/" if served.server.has_page() else None,
-        )
-        notice = notices.Notice(
-            address=address,
-            port=service.port,
-            model=served.alias,
-            model_file=str(here.weights.file.path.resolve()),
-            encoder_file=str(mmproj.resolve()) if mmproj else None,
-            device=served.device,
-            api_key_file=document.api_key_file,
-            can_chat=not service.embeddings,
-            is_service=notices.is_service(),
-        )
-        with notices.posted(notice, terminal.tell):
-            terminal.show(document, as_json, lambda: _draw(status, document.chat_page))
-            served.server.listen = _print_log_line
-            serving.tell_systemd(status)
-            raise served.server.wait_until_it_stops()
-
-
-def _draw(status: str, chat_page: str | None) -> Group:
-    ways = f"Chat in a terminal with: {terminal.as_called('gemma3n-setup chat')}"
-    if chat_page:
-        ways += f"\nChat in a browser at: {chat_page}"
-    return Group(terminal.unwrapped(f"Now {status}", "bold"), terminal.unwrapped(ways, ""))
-
-
-def _print_log_line(line: str) -> None:
-    if WORTH_SHOWING.match(line):
-        # An error here would end the thread that reads the log, and the server would then block.
-        with suppress(OSError):
-            print(printable(line.rstrip()), file=sys.stderr, flush=True)

@@ -21,6 +21,7 @@ from gemma3n_setup.provision.planner.planner import make_plan
 
 def setup(
     profile: options.ProfileName = None,
+    add_ons: options.AddOns = None,
     user: options.UserName = None,
     yes: options.Yes = False,
     reboot: options.WhenToReboot = None,
@@ -32,6 +33,7 @@ def setup(
     """Show the plan, install the stack as root, and end with the doctor. Safe to run again."""
     snapshot = snapshot_for(None, user)
     chosen = options.with_server(profile_for(snapshot, profile), llama_server)
+    chosen = options.with_add_ons(chosen, add_ons)
     if chosen.llama_server:
         smoke_run.find_server(chosen)
     kernel = load_kernel(npu_kernel) if npu_kernel else None
@@ -42,20 +44,25 @@ def setup(
         called=sys.argv[0],
         kernel=kernel_request(kernel, retry, snapshot.evidence),
         reboot=reboot_choice(reboot, yes, terminal.is_interactive()),
-        flags=_flags_to_repeat(profile, user, npu_kernel, llama_server),
+        flags=_flags_to_repeat(profile, add_ons, user, npu_kernel, llama_server),
     )
     plan = make_plan([diagnose(snapshot, chosen)], request.kernel)
     raise typer.Exit(apply(plan, request, snapshot, SetupTerminal(yes), kernel))
 
 
 def _flags_to_repeat(
-    profile: str | None, user: str | None, kernel: Path | None, server: Path | None
+    profile: str | None,
+    add_ons: list[str] | None,
+    user: str | None,
+    kernel: Path | None,
+    server: Path | None,
 ) -> str:
     """Return the flags that advice must repeat. A run that fails early has stored no profile."""
     if profile and profile not in built_in_names():
         profile = str(Path(profile).expanduser().absolute())
     given = {
         "--profile": profile,
+        "--with": ",".join(options.add_ons_named(add_ons or [])),
         "--user": user,
         "--npu-kernel": kernel and kernel.absolute(),
         "--llama-server": server and server.absolute(),

@@ -62,9 +62,8 @@ def require(profile: Profile, model: str = "") -> Installation:
 
 
 def program() -> Path:
-    found = shutil.which(
-        "flm", path=f"{os.environ.get('PATH', '')}:{paths.FLM_ON_PATH.parent}".lstrip(":")
-    )
+    folders = f"{os.environ.get('PATH', '')}:{paths.FLM_ON_PATH.parent}".lstrip(":")
+    found = shutil.which(os.environ.get(paths.FLM_VARIABLE) or "flm", path=folders)
     if found is None:
         raise Failure(f"FastFlowLM is not installed. Install it with: {HOW_TO_INSTALL}")
     return Path(found).absolute()

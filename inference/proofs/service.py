@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from gemma3n_setup.common.activity.processes import family_of
 from gemma3n_setup.common.activity.witness import Witness
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.inference.fastflowlm import asking
@@ -11,6 +10,7 @@ from gemma3n_setup.inference.llama_cpp.notices import running_servers
 from gemma3n_setup.inference.proofs import fastflowlm
 from gemma3n_setup.inference.proofs.grading import QUESTION, graded
 from gemma3n_setup.inference.proofs.record import Proof
+from gemma3n_setup.inference.smoke.ran_there import llama_cpp_under
 from gemma3n_setup.profiles.profile import Profile
 
 # Someone else's answer may be ahead of ours, and the doctor must not wait long.
@@ -24,7 +24,7 @@ def prove(_: Profile) -> Proof:
         return Proof("not-run", "no service on an accelerator is open to this user")
     if notice.device == "npu":
         return fastflowlm.check_at(notice.address, notice.model, notice.pid)
-    witness = Witness("igpu", lambda: family_of(notice.pid))
+    witness = Witness("igpu", lambda: llama_cpp_under(notice.pid))
     chat = ("completions", {"prompt": QUESTION, "max_tokens": 4, "ignore_eos": True})
     route, body = chat if notice.can_chat else ("embeddings", {"input": QUESTION})
     try:

@@ -4,11 +4,12 @@ import json
 import secrets
 import shlex
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from gemma3n_setup.checks import live, smoke_run
+from gemma3n_setup.checks import live, proving, smoke_run
 from gemma3n_setup.checks.collect import machine, second_opinions
 from gemma3n_setup.checks.collect.bundle import collector_bundle
 from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
@@ -19,8 +20,10 @@ from gemma3n_setup.checks.secrets import without_secrets_in
 from gemma3n_setup.checks.snapshot import QUICK, Output, Snapshot, snapshot_of
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import UNPARSABLE, Failure
+from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles import knowledge
+from gemma3n_setup.profiles.add_ons import tidied_names
 from gemma3n_setup.profiles.loader import load_profile, profile_extending
 from gemma3n_setup.profiles.network import network_environment
 from gemma3n_setup.profiles.profile import Profile
@@ -54,6 +57,7 @@ def plan(host: Host, given: dict[str, Any]) -> dict[str, Any]:
     goal = goal_named(given.get("goal", GEMMA3N.id))
     snapshots = _collect(host, given["users"])
     profile = _profile(given["profile"]) if given["profile"] else profile_for(snapshots[0], None)
+    profile = _with_add_ons(profile, given.get("add_ons", []))
     addresses = _stored_addresses(host, profile) if given["report"] == "none" else {}
     profile = passwords.unmasked(profile, addresses)
     try:
@@ -66,6 +70,7 @@ def plan(host: Host, given: dict[str, Any]) -> dict[str, Any]:
         request = msgspec.structs.replace(request, ready_made_failure=failure, retry=False)
     for snapshot in snapshots if given["report"] == "full" else ():
         _add_smoke(host, snapshot, profile, goal)
+        proving.add_proofs(snapshot, profile, goal, partial(_prove, host, snapshot, profile))
     diagnoses = [diagnose(snapshot, profile) for snapshot in snapshots]
     only = _steps(given["only"], given["skip"])
     this_round = next_round(
@@ -117,6 +122,13 @@ def _profile(given: object) -> Profile:
     return load_profile(str(given))
 
 
+def _with_add_ons(profile: Profile, names: list[str]) -> Profile:
+    try:
+        return msgspec.structs.replace(profile, add_ons=tidied_names([*profile.add_ons, *names]))
+    except ValueError as error:
+        raise Failure(f"gemma3n_add_ons: {error}.") from error
+
+
 def _steps(only: list[str], skip: list[str]) -> list[str] | None:
     """Return the steps that a run is limited to, or None for all. Other tags are passed over."""
     if "gemma3n" in skip:
@@ -134,19 +146,26 @@ def _collect(host: Host, users: list[str]) -> list[Snapshot]:
         raise Failure(f"Cannot examine the host: {error}") from error
 
 
+def _tool_for_user_of(snapshot: Snapshot, *arguments: str) -> list[str]:
+    """Return a command for the host's copy of the tool. Root runs it as the snapshot's user."""
+    tool = [str(paths.INSTALLED_PYTHON), "-I", "-B", "-m", "gemma3n_setup"]
+    return ["env", f"SUDO_USER={snapshot.evidence.user.name}", *tool, *arguments]
+
+
+def _prove(host: Host, snapshot: Snapshot, profile: Profile, name: str) -> Proof:
+    answer = host.run(_tool_for_user_of(snapshot, *proving.arguments_for(name, profile)))
+    try:
+        return msgspec.json.decode(answer, type=Proof)
+    except UNPARSABLE as error:
+        raise Failure(f"the host's answer cannot be read: {error}") from error
+
+
 def _add_smoke(host: Host, snapshot: Snapshot, profile: Profile, goal: Goal) -> None:
     snapshot.why_no_smoke = live.what_stops_smoke(snapshot, profile, goal)
     if snapshot.why_no_smoke:
         return
-    tool = [str(paths.INSTALLED_PYTHON), "-I", "-B", "-m", "gemma3n_setup"]
-    tool += [
-        "smoke",
-        "--json",
-        *smoke_run.runtime_flags(profile, None),
-        *smoke_run.only_flag(goal.only),
-    ]
-    # Root runs it as the person that this names.
-    command = ["env", f"SUDO_USER={snapshot.evidence.user.name}", *tool]
+    flags = [*smoke_run.runtime_flags(profile, None), *smoke_run.only_flag(goal.only)]
+    command = _tool_for_user_of(snapshot, "smoke", "--json", *flags)
     try:
         snapshot.smoke = msgspec.json.decode(host.run(command, good=(0, 1)), type=SmokeReport)
     except (Failure, *UNPARSABLE) as error:
@@ -198,8 +217,10 @@ def _report(
 
 
 def _only_waits_for_steps(planned: Plan, diagnosis: Diagnosis) -> bool:
-    """Tell whether a host only waits for a step. A failed smoke inference is never just a wait."""
-    return bool(planned.steps) and diagnosis.findings["smoke"].status != "fail"
+    """Tell whether a host only waits for a step. A failed inference is never just a wait."""
+    inferences = ("smoke", *diagnosis.subject.snapshot.proofs)
+    has_failed = any(diagnosis.findings[name].status == "fail" for name in inferences)
+    return bool(planned.steps) and not has_failed
 
 
 def _tool_packages(diagnosis: Diagnosis) -> list[str]:

@@ -4,22 +4,17 @@ import json
 import os
 from pathlib import Path
 
-from gemma3n_setup.common import paths, process, users
-from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common import paths, users
 from gemma3n_setup.common.files import write_atomically
-from gemma3n_setup.common.itself import own_command
-from gemma3n_setup.common.text import last_line
 from gemma3n_setup.module_utils.host import replace_link
-from gemma3n_setup.profiles import network
-
-FETCH_SECONDS = 14000
+from gemma3n_setup.provision.installers.as_the_user import run_as
 
 
 def fetch_and_link(user: users.User, model: str, mmproj: str) -> bool:
     """Return whether anything changed."""
     if is_linked(user, model, mmproj):
         return False
-    targets = _fetch_as(user, model, mmproj)
+    targets = json.loads(run_as(user, "get the model", "obtain-model", "--", model, mmproj))
     paths.MODEL_LINK.parent.mkdir(parents=True, exist_ok=True)
     paths.MODEL_RECORD.unlink(missing_ok=True)
     for link, target in zip(_links_for(mmproj), targets, strict=True):
@@ -41,12 +36,3 @@ def _record_of(user: users.User, model: str, mmproj: str) -> bytes:
 
 def _links_for(mmproj: str) -> list[Path]:
     return [paths.MODEL_LINK, *([paths.MMPROJ_LINK] if mmproj else [])]
-
-
-def _fetch_as(user: users.User, model: str, mmproj: str) -> list[str]:
-    command = [*own_command(), "internal", "obtain-model", "--", model, mmproj]
-    done = process.run(users.in_fresh_login(user, command, network.NAMES), FETCH_SECONDS)
-    if done.status != 0:
-        reason = done.complaint().removeprefix("error: ")
-        raise Failure(f"Cannot get the model as {user.pw_name}: {reason}")
-    return list(json.loads(last_line(done.stdout)))

@@ -8,12 +8,14 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 from gemma3n_setup.checks.facts.evidence import version
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.files import write_atomically
 from gemma3n_setup.inference.npu.kernel import Kernel, load_kernel
 from gemma3n_setup.profiles.knowledge import pins
 from gemma3n_setup.profiles.network import VARIABLES
@@ -23,6 +25,7 @@ from gemma3n_setup.provision.bootstrap.environment import PIP_INSTALL, PIP_SECON
 # An XRT that was built from source, or came in AMD's bundle, keeps its tools to itself.
 TOOL_PATH = f"{process.SYSTEM_PATH}:/opt/xilinx/xrt/bin:/usr/xrt/bin"
 NETWORK_NAMES = {name for names in VARIABLES.values() for name in names}
+CONSTRAINTS = "constraints.txt"
 SHOW_VERSION = "import ensurepip, sys, venv; print(*sys.version_info[:2], sep='.')"
 
 
@@ -85,36 +88,62 @@ def _scratch_folder() -> Path:
 def _compile(
     architecture: str, base_python: str, wheels: str, work: Path, transcript: list[str]
 ) -> None:
-    builder, compiler = _builder(), pins().npu_compiler
-    constraints = work / "constraints.txt"
-    constraints.write_text("\n".join(npu_kernels().compiler.dependencies))
-    constraints.chmod(0o644)
-    if builder:
-        os.chown(work, builder.pw_uid, builder.pw_gid)
-    python = str(work / "env/bin/python")
-    own = {"HOME": str(work), "TMPDIR": str(work), "PATH": f"{work}/env/bin:{_tool_path()}"}
-    own["LANG"] = "C.UTF-8"
-    for_pip = {n: v for n, v in os.environ.items() if n in NETWORK_NAMES or n.startswith("PIP_")}
-
-    def step(doing: str, *command: str, variables: Mapping[str, str] = for_pip) -> None:
-        done = process.run(command, PIP_SECONDS, env={**own, **variables}, user=builder, cwd=work)
-        transcript.extend([f"== {doing}", done.stdout, done.stderr])
-        if done.status != 0:
-            raise Failure(f"{doing} failed: {first_error(done)[:300]}")
-
-    links = [f"--find-links={link}" for link in ([wheels] if wheels else compiler.find_links)]
-    # --no-index: neither name is registered on the package index, where anyone could claim it.
-    download = ("-I", "-m", "pip", "download", "--no-index", "--no-deps", "--only-binary=:all:")
-    install = (*PIP_INSTALL, "--only-binary=:all:", f"--constraint={constraints}")
-    script = files("gemma3n_setup.inference.npu").joinpath("compile.py").read_text()
-    step("making the compiler's environment", base_python, "-I", "-m", "venv", "env")
-    step("downloading the compiler", python, *download, *links, *compiler.requirements)
-    fetched = [str(wheel) for wheel in work.glob("*.whl")]
-    step("installing the compiler", python, *install, "numpy", "ml_dtypes", *fetched)
+    workshop = Workshop(work, work / "env", transcript, _builder())
+    workshop.run("making the compiler's environment", base_python, "-I", "-m", "venv", "env")
+    workshop.install_compiler(wheels)
     # The wheels' code runs only here, and sees no proxy's password or token.
     site = next(work.glob("env/lib/python3*/site-packages"))
     folders = {"PEANO_INSTALL_DIR": str(site / "llvm-aie"), "NPU_CACHE_HOME": str(work / "cache")}
-    step("compiling", python, "-c", script, architecture, str(work), variables=folders)
+    script = files("gemma3n_setup.inference.npu").joinpath("compile.py").read_text()
+    arguments = ("-c", script, architecture, str(work))
+    workshop.run("compiling", workshop.python, *arguments, variables=folders)
+
+
+@dataclass
+class Workshop:
+    """Runs the commands that fill and use a Python environment for AMD's compiler."""
+
+    # A scratch folder, which is also their home.
+    work: Path
+    environment: Path
+    transcript: list[str]
+    # Whom they run as, if not us.
+    user: pwd.struct_passwd | None = None
+
+    def __post_init__(self) -> None:
+        # Written first, since root must write nothing into a folder that is another user's.
+        constraints = "\n".join(npu_kernels().compiler.dependencies)
+        write_atomically(self.work / CONSTRAINTS, constraints.encode())
+        if self.user:
+            os.chown(self.work, self.user.pw_uid, self.user.pw_gid)
+
+    @property
+    def python(self) -> str:
+        return str(self.environment / "bin/python")
+
+    def run(self, doing: str, *command: str, variables: Mapping[str, str] | None = None) -> None:
+        """Run a command with these variables, or else with pip's and the network's."""
+        if variables is None:
+            names = (n for n in os.environ if n in NETWORK_NAMES or n.startswith("PIP_"))
+            variables = {name: os.environ[name] for name in names}
+        own = {"HOME": str(self.work), "TMPDIR": str(self.work), "LANG": "C.UTF-8"}
+        own["PATH"] = f"{self.environment}/bin:{_tool_path()}"
+        env = {**own, **variables}
+        done = process.run(command, PIP_SECONDS, env=env, user=self.user, cwd=self.work)
+        self.transcript.extend([f"== {doing}", done.stdout, done.stderr])
+        if done.status != 0:
+            raise Failure(f"{doing} failed: {first_error(done)[:300]}")
+
+    def install_compiler(self, wheels: str) -> None:
+        """Install the pinned wheels. `wheels` may name a folder or a page that has them."""
+        compiler = pins().npu_compiler
+        links = [f"--find-links={link}" for link in ([wheels] if wheels else compiler.find_links)]
+        # --no-index: neither name is registered on the package index, where anyone could claim it.
+        download = ("-I", "-m", "pip", "download", "--no-index", "--no-deps", "--only-binary=:all:")
+        self.run("downloading the compiler", self.python, *download, *links, *compiler.requirements)
+        install = (*PIP_INSTALL, "--only-binary=:all:", f"--constraint={self.work / CONSTRAINTS}")
+        fetched = [str(wheel) for wheel in self.work.glob("*.whl")]
+        self.run("installing the compiler", self.python, *install, "numpy", "ml_dtypes", *fetched)
 
 
 def _take_output(work: Path) -> Kernel:

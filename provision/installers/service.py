@@ -10,7 +10,7 @@ from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.common.errors import BadInput, Failure
 from gemma3n_setup.inference.models.local import open_runnable
 from gemma3n_setup.profiles.models import anchored_name
-from gemma3n_setup.profiles.profile import ModelChoice, Profile, ServiceChoice
+from gemma3n_setup.profiles.profile import FastFlowLmChoice, ModelChoice, Profile, ServiceChoice
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.planner.planner import make_plan
 
@@ -21,6 +21,10 @@ def profile_with_service(
     profile: Profile, service: ServiceChoice, model: str | None, mmproj: str | None
 ) -> Profile:
     """Return the profile with this service and its model, so that a later setup keeps both."""
+    if service.enable and service.device == "npu":
+        tag = FastFlowLmChoice(model) if model else profile.fastflowlm
+        add_ons = (*profile.add_ons, "fastflowlm")  # so that it outlasts the service
+        return replace(profile, service=service, fastflowlm=tag, add_ons=add_ons)
     files = ModelChoice(anchored_name(model)) if model else profile.model
     if mmproj:
         files = replace(files, mmproj=anchored_name(mmproj))

@@ -6,8 +6,10 @@ from gemma3n_setup.checks.diagnosis import Diagnosis, parsing_evidence
 from gemma3n_setup.checks.facts import boot, system
 from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.remedies import fix_for
+from gemma3n_setup.checks.rules.add_ons import why_not_on_this_chip
 from gemma3n_setup.checks.rules.outcome import Outcome
 from gemma3n_setup.profiles import knowledge
+from gemma3n_setup.profiles.add_ons import add_ons
 from gemma3n_setup.profiles.causes import causes
 from gemma3n_setup.provision.planner import notes, unfinished
 from gemma3n_setup.provision.planner.plan import Plan
@@ -58,6 +60,9 @@ def _refusal(diagnosis: Diagnosis, release: system.Release) -> str | None:
         )
     if system.is_application_container(diagnosis.subject.evidence):
         return "This is a container. Run setup on its host, which owns the kernel and the devices."
+    for name in reversed(diagnosis.subject.profile.wanted_add_ons):
+        if reason := why_not_on_this_chip(name, diagnosis.subject):
+            return f"{reason}. {add_ons()[name].instead}."
     return None
 
 

@@ -1,11 +1,12 @@
 """Keeps legacy firmware from aborting every NPU command under Linux 7."""
 
 from gemma3n_setup.checks.facts import legacy_firmware, npu, system
-from gemma3n_setup.provision.steps.context import Context, owns_kernel, pending
+from gemma3n_setup.provision.steps.context import Context, Need, owns_kernel, pending
 from gemma3n_setup.provision.steps.kind import StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
 
 OPTION = "the driver's option force_cmdlist=N"
+WOULD_ABORT = "Linux 7 would load legacy firmware, which aborts commands"
 
 
 def plan(context: Context) -> Step | None:
@@ -19,18 +20,22 @@ def plan(context: Context) -> Step | None:
             "The NPU keeps its legacy firmware, which is too old for FastFlowLM. To try the"
             f" download again, delete {legacy_firmware.OWN_OPTION_FILE} and run setup."
         )
-    if fault and fault.outcome.waits_for:
-        return pending("npu_firmware", fault)
+    outcome = context.outcome("firmware")
+    if outcome.waits_for and (fault or outcome.cause == "npu-firmware-too-old"):
+        return pending("npu_firmware", Need(outcome.summary, outcome))
     if context.will_run("xdna") and context.distribution.firmware_is_current:
         return None
     is_cured = has_file or legacy_firmware.command_lists_are_set_off(evidence)
-    if not fault and (is_cured or not _next_boot_sends_command_lists(context)):
+    would_abort = not is_cured and _next_boot_sends_command_lists(context)
+    is_for_add_on = not has_file and _fastflowlm_needs_the_file(context)
+    if not (fault or would_abort or is_for_add_on):
         return None
     if rebuild := context.distribution.rebuild_initramfs:
         context.notes.append(f"For the NPU's firmware, run {rebuild} before you reboot.")
-    reason = fault.reason if fault else "Linux 7 would load legacy firmware, which aborts commands"
+    without_fault = WOULD_ABORT if would_abort else "FastFlowLM needs current firmware"
+    reason = fault.reason if fault else without_fault
     step = _setting_option(reason) if has_file else _installing_file(context, reason)
-    step.reboot = bool(fault) or "kernel" in context.steps
+    step.reboot = bool(fault) or is_for_add_on or "kernel" in context.steps
     # The distribution's package may have gained the file.
     step.decided_afterwards = context.will_run("xdna")
     return step
@@ -40,6 +45,12 @@ def _next_boot_sends_command_lists(context: Context) -> bool:
     evidence = context.evidence
     newest = system.newer_kernel_with_npu_driver(evidence) or evidence.kernel_release
     return context.will_run("kernel") or legacy_firmware.sends_command_lists_by_default(newest)
+
+
+def _fastflowlm_needs_the_file(context: Context) -> bool:
+    """Tell whether to fetch it for that add-on. Setup's own option marks a fetch that failed."""
+    is_wanted = "fastflowlm" in context.profile.wanted_add_ons
+    return is_wanted and not legacy_firmware.has_own_option(context.evidence)
 
 
 def _installing_file(context: Context, reason: str) -> Step:

@@ -18,7 +18,7 @@ from gemma3n_setup.cli.commands.model_encoder import Encoder
 from gemma3n_setup.cli.commands.model_making import Made
 from gemma3n_setup.cli.commands.model_rm import Removed
 from gemma3n_setup.cli.commands.npu_kernel import Built
-from gemma3n_setup.cli.commands.serve import Serving
+from gemma3n_setup.cli.foreground import Serving
 from gemma3n_setup.inference.chat.conversation import Answer
 from gemma3n_setup.inference.models.fit import FitReport
 from gemma3n_setup.inference.smoke.report import SmokeReport

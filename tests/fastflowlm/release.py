@@ -1,8 +1,9 @@
 """Makes a stand-in for FastFlowLM's portable release, and for the hub that has its models.
 
-The layout is that of ROCm/FastFlowLM's .github/workflows/debian-portable.yml. So are the wrapper's
-habits: it does not follow a link to itself, it makes links in its own folder on its first run, and
-it leaves an empty entry in LD_LIBRARY_PATH.
+The layout is that of ROCm/FastFlowLM's .github/workflows/debian-portable.yml. The wrapper has each
+trap that some release's src/flm-wrapper.sh.in has: it does not follow a link to itself, it makes
+links in its own folder on its first run, and it leaves an empty entry in LD_LIBRARY_PATH. XRT 2.25
+finds its other libraries only if it is loaded through those links.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from pathlib import Path
 
 WRAPPER = """#!/bin/bash
 here=$(cd "$(dirname "$0")" && pwd)
-export XILINX_XRT=$here LD_LIBRARY_PATH=$here/lib:$LD_LIBRARY_PATH
+export XILINX_XRT=$here LD_LIBRARY_PATH=$here/lib/x86_64-linux-gnu:$here/lib:$LD_LIBRARY_PATH
 if [ ! -d "$here/lib/x86_64-linux-gnu" ] && mkdir "$here/lib/x86_64-linux-gnu"; then
     for library in "$here"/lib/libxrt*; do ln -s "../${library##*/}" "$here/lib/x86_64-linux-gnu/"; done
 fi

@@ -155,7 +155,7 @@ def test_the_doctor_runs_a_quantised_model_on_both_devices(machine, small_model)
 
 @pytest.mark.slow
 def test_bench_and_tune_on_all_three_routes(machine):
-    report = machine.tool(f"bench {SHORT}")
+    report = machine.tool(f"bench {SHORT} --energy-seconds 1")
     assert [one["status"] for one in report["results"]] == ["measured"] * 3
     tuned = machine.tool(f"tune {SHORT} --budget 3m")
     assert "26/26 layers" in tuned["trials"][0]["detail"]
@@ -183,7 +183,7 @@ def test_fit_is_within_a_tenth_of_the_igpus_buffers(machine, context, budget):
 @pytest.mark.slow
 def test_a_budget_that_leaves_the_igpu_nothing_is_never_shown_as_the_igpu(machine):
     machine.ssh("cat >~/p.toml", stdin="budgets.vram = '0 GB'")
-    report = machine.tool(f"bench {SHORT} --profile ~/p.toml")
+    report = machine.tool(f"bench {SHORT} --energy-seconds 1 --profile ~/p.toml")
     assert [one["status"] for one in report["results"]] == ["measured", "not-run", "not-run"]
     serving = (
         f"timeout 25 ./gemma3n-setup serve --model tiny --port {free_port()} --profile ~/p.toml"

@@ -11,7 +11,7 @@ import pytest
 from gemma3n_setup.common import paths, users
 from gemma3n_setup.provision.bootstrap import elevate, launch
 from gemma3n_setup.provision.fleet.access import Access
-from gemma3n_setup.provision.installers import model_links
+from gemma3n_setup.provision.installers import as_the_user
 
 NOBODY = pwd.getpwnam("nobody")
 
@@ -49,10 +49,10 @@ def test_roots_python_is_isolated_and_gets_no_secret_as_an_argument(monkeypatch)
 
 
 def test_a_model_is_fetched_by_its_user_and_not_by_root(monkeypatch):
-    run = MagicMock(return_value=model_links.process.Finished(0, '["/model.gguf"]', ""))
-    monkeypatch.setattr(model_links.process, "run", run)
+    run = MagicMock(return_value=as_the_user.process.Finished(0, '["/model.gguf"]', ""))
+    monkeypatch.setattr(as_the_user.process, "run", run)
     monkeypatch.setattr(users, "in_fresh_login", lambda user, *_: ["su", user.pw_name])
-    model_links._fetch_as(NOBODY, "E2B", "")
+    as_the_user.run_as(NOBODY, "get the model", "obtain-model", "E2B", "")
     assert run.call_args.args[0] == ["su", "nobody"]
 
 

@@ -35,6 +35,8 @@ PROFILES = [
     {"rocm": {"install": False}},
     {"kernel": {"upgrade": False}},
     {"service": {"enable": True}},
+    {"add_ons": ["lemonade", "iron"]},
+    {"service": {"enable": True, "device": "npu"}},
 ]
 # Written out, so that a wrong companion in a step's record is caught.
 MAY_BRING = {
@@ -42,8 +44,10 @@ MAY_BRING = {
     "xdna": {"npu_firmware", "module_key"},
     "npu_firmware": {"xdna", "module_key"},
     "rocm": {"hsa_override"},
-    "model": {"service", "runtime"},
-    "service": {"model", "runtime"},
+    "model": {"service", "runtime", "fastflowlm"},
+    "service": {"model", "runtime", "fastflowlm"},
+    "lemonade": {"fastflowlm"},
+    "iron": {"xrt"},
 }
 steps = st.lists(st.sampled_from(list(STEP_KINDS)), max_size=3, unique=True)
 limits = st.none() | steps
@@ -94,7 +98,8 @@ def test_by_setup_is_true_exactly_when_the_plan_has_a_step_for_the_cause(diagnos
             step = "xdna"
         outcome = finding.outcome
         # Setup edits neither an application nor the owner's file, and does nothing twice.
-        is_setups = not (finding.check in APPLICATIONS or outcome.is_elsewhere or outcome.waits_for)
+        is_applications = finding.check in APPLICATIONS and step != check.id
+        is_setups = not (is_applications or outcome.is_elsewhere or outcome.waits_for)
         assert check.remedy.by_setup == (is_setups and step in planned), check.cause
         assert not check.remedy.by_setup or step in fixing
 

@@ -2,6 +2,7 @@
 - name: Examine the machine
   gemma3n.setup.plan:
     profile: "{{ gemma3n_profile | default(omit) }}"
+    add_ons: "{{ gemma3n_add_ons | default(omit) }}"
     users: "{{ gemma3n_users | default(omit) }}"
     npu_kernel: "{{ gemma3n_npu_kernel | default(omit) }}"
     retry: "{{ __gemma3n_retry | default(gemma3n_retry | default(false)) }}"

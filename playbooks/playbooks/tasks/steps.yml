@@ -120,6 +120,39 @@
     runtime_npu_kernel_downloads: "{{ __gemma3n_round.steps.npu_kernel.runtime_npu_kernel_downloads | default({}) }}"
     runtime_npu_kernel_ready_made_error: "{{ __gemma3n_round.steps.npu_kernel.runtime_npu_kernel_ready_made_error | default('') }}"
 
+- name: Run the fastflowlm step
+  when: "'fastflowlm' in __gemma3n_round.steps"
+  ansible.builtin.include_role:
+    name: gemma3n.setup.fastflowlm
+  vars:
+    fastflowlm_user: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_user }}"
+    fastflowlm_model: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_model | default('gemma4-it:e2b') }}"
+    fastflowlm_install: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_install | default(true) }}"
+    fastflowlm_packages: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_packages | default([]) }}"
+    fastflowlm_repository: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_repository | default({}) }}"
+    fastflowlm_downloads: "{{ __gemma3n_round.steps.fastflowlm.fastflowlm_downloads | default({}) }}"
+
+- name: Run the lemonade step
+  when: "'lemonade' in __gemma3n_round.steps"
+  ansible.builtin.include_role:
+    name: gemma3n.setup.lemonade
+  vars:
+    lemonade_models: "{{ __gemma3n_round.steps.lemonade.lemonade_models }}"
+    lemonade_packages: "{{ __gemma3n_round.steps.lemonade.lemonade_packages | default(['lemonade-server']) }}"
+    lemonade_repository: "{{ __gemma3n_round.steps.lemonade.lemonade_repository | default({}) }}"
+    lemonade_download: "{{ __gemma3n_round.steps.lemonade.lemonade_download | default('') }}"
+    lemonade_replacements: "{{ __gemma3n_round.steps.lemonade.lemonade_replacements | default({}) }}"
+
+- name: Run the iron step
+  when: "'iron' in __gemma3n_round.steps"
+  ansible.builtin.include_role:
+    name: gemma3n.setup.iron
+  vars:
+    iron_user: "{{ __gemma3n_round.steps.iron.iron_user }}"
+    iron_wheels: "{{ __gemma3n_round.steps.iron.iron_wheels | default('') }}"
+    iron_packages: "{{ __gemma3n_round.steps.iron.iron_packages | default([]) }}"
+    iron_repository: "{{ __gemma3n_round.steps.iron.iron_repository | default({}) }}"
+
 - name: Run the model step
   when: "'model' in __gemma3n_round.steps"
   ansible.builtin.include_role:
@@ -140,6 +173,7 @@
     service_memlock: "{{ __gemma3n_round.steps.service.service_memlock | default('infinity') }}"
     service_restart: "{{ __gemma3n_round.steps.service.service_restart | default(false) }}"
     service_loopback_only: "{{ __gemma3n_round.steps.service.service_loopback_only | default(false) }}"
+    service_environment: "{{ __gemma3n_round.steps.service.service_environment | default({}) }}"
 
 - name: Run the boot_trial step
   when: "'boot_trial' in __gemma3n_round.steps"

@@ -18,6 +18,9 @@
     - tuning
     - runtime
     - npu_kernel
+    - fastflowlm
+    - lemonade
+    - iron
     - model
     - service
     - boot_trial

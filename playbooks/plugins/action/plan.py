@@ -16,7 +16,7 @@ class ActionModule(ControllerAction):
         "profile": {"type": "raw"},
         "npu_kernel": {"type": "dict", "default": {}},
         "report": {"type": "str", "choices": ["none", "quick", "full"], "default": "none"},
-        **dict.fromkeys(("users", "only", "skip", "applied", "given_up"), WORDS),
+        **dict.fromkeys(("add_ons", "users", "only", "skip", "applied", "given_up"), WORDS),
         "goal": {"type": "str", "default": "gemma3n"},
         "ready_made_failure": {"type": "str", "default": ""},
         **dict.fromkeys(("retry", "will_reboot"), FLAG),

@@ -84,14 +84,17 @@ class Apt(PackageManager):
     def _command(self, request: Request, *options: str) -> list[str]:
         release = [f"--target-release={request.release}"] if request.release else []
         upgrade = [] if request.upgrade else ["--no-upgrade"]
-        return [*INSTALL, *release, *upgrade, *options, "--", *request.names]
+        files = [request.file] if request.file else []
+        return [*INSTALL, *release, *upgrade, *options, "--", *files, *request.names]
 
     def simulate(self, request: Request) -> dict[str, Arrival]:
         said = run(*self._command(request, "--simulate", "--allow-change-held-packages"))
         versions = dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", said))
         if not versions:
             return {}
-        records = run("apt-cache", "show", *(f"{name}={at}" for name, at in versions.items()))
+        from_file = request.names if request.file else ()  # apt-cache does not know that one
+        known = [f"{name}={at}" for name, at in versions.items() if name not in from_file]
+        records = run("apt-cache", "show", *known) if known else ""
         stanzas = (dict(re.findall(r"(?m)^(\S+): (.*)", one)) for one in records.split("\n\n"))
         sizes = {
             one["Package"]: Arrival(

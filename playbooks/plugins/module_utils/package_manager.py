@@ -14,6 +14,8 @@ class Request:
     upgrade: bool = False
     # A suite to prefer, for apt.
     release: str = ""
+    # A package file that one of the names comes from, for apt.
+    file: str = ""
 
 
 @dataclass(frozen=True)

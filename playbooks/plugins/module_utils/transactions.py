@@ -85,7 +85,7 @@ def prepare(manager: PackageManager, journal: Journal, wanted: dict[str, Any]) -
             release = apt_sources.target_release(repository)
     elif repository:
         raise HostError("Setup adds repositories only to apt.")
-    return Request(wanted["names"], wanted["upgrade"], release)
+    return Request(wanted["names"], wanted["upgrade"], release, wanted.get("file") or "")
 
 
 def arrivals_of(manager: PackageManager, request: Request) -> dict[str, Arrival]:
@@ -136,7 +136,9 @@ def _record(
     record.made_manual = sorted({*record.made_manual, *asked_for})
     for name in names:
         record.packages.setdefault(name, PackageChange(present.get(name), name in leftovers))
-    record.installing, record.installing_from = names, request.release
+    # apt takes a file's path among the names, and needs it to finish a half-unpacked package.
+    record.installing = [*filter(None, [request.file]), *names]
+    record.installing_from = request.release
     journal.save()
 
 

@@ -68,12 +68,14 @@ def plan_undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
         else:
             plan.steps.append(Item("setting", title, "put back"))
     if installed.exists():
-        plan.steps.append(Item("folder", str(installed), "remove, with llama.cpp"))
+        plan.steps.append(Item("folder", str(installed), "remove, with its runtimes"))
     if _model_links_of(journal).exists():
         plan.steps.append(Item("folder", str(_model_links_of(journal)), "remove; the models stay"))
     if plan.names("group"):
         backups = ("/etc/group-", "/etc/gshadow-")
         plan.stays += [Item("file", name, "gpasswd's own backup") for name in backups]
+    if "lemonade-server" in plan.names("package"):
+        plan.stays.append(Item("account", "lemonade", "its package leaves it, with its data"))
     if record.began_late:
         earlier = "it kept no journal; docs/root.md lists its files"
         plan.stays.append(Item("unrecorded", "what an earlier release changed", earlier))

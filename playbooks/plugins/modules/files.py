@@ -28,6 +28,7 @@ options:
       source: {description: A file on the host to copy., type: str}
       link: {description: The target of a symbolic link., type: str}
       block: {description: Lines to keep between markers in someone else's file., type: str}
+      executable: {description: Anyone may run a new file., type: bool, default: false}
   refresh:
     description: What to reload or rebuild after a change.
     type: list
@@ -44,8 +45,10 @@ EXAMPLES = """
     refresh: [libraries]
 """
 
-FILE = {"path": {"type": "path", "required": True}} | {
-    key: {"type": "str"} for key in ("content", "source", "link", "block")
+FILE = {
+    "path": {"type": "path", "required": True},
+    "executable": {"type": "bool", "default": False},
+    **{key: {"type": "str"} for key in ("content", "source", "link", "block")},
 }
 ARGUMENTS = {
     "files": {"type": "list", "elements": "dict", "options": FILE, "required": True},
@@ -80,7 +83,8 @@ def work(given: dict[str, Any], journal: Journal) -> None:
             content = None
         if given["reboot_marker"] and content != content_of(path) and not journal.check_mode:
             note_reboot_needed(given["reboot_marker"])
-        journal.write(path, content, refresh=given["refresh"], owners_part=theirs)
+        mode = 0o755 if file.get("executable") else 0o644
+        journal.write(path, content, mode=mode, refresh=given["refresh"], owners_part=theirs)
     run_owed(journal)
 
 

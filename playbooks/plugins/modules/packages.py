@@ -1,5 +1,6 @@
 """Installs packages with apt, dnf or pacman, and records them first."""
 
+from pathlib import Path
 from typing import Any
 
 from ..module_utils import transactions
@@ -21,6 +22,7 @@ options:
     type: dict
     default: {}
   upgrade: {description: Also upgrade the named packages., type: bool, default: false}
+  file: {description: A .deb on the host that the one name comes from., type: path}
   keep: {description: Packages that autoremove must leave alone., type: list, elements: str}
   reboot_marker: {description: Note under this name that a change needs a reboot., type: str}
 """
@@ -43,6 +45,7 @@ simulated:
 """
 
 ARGUMENTS = transactions.PACKAGE_SET | {
+    "file": {"type": "path"},
     "keep": {"type": "list", "elements": "str", "default": []},
     "reboot_marker": {"type": "str", "default": ""},
 }
@@ -53,7 +56,8 @@ def work(given: dict[str, Any], journal: Journal) -> dict[str, Any]:
     transactions.require_usable(manager, journal)
     if given["keep"]:
         transactions.keep_installed(manager, journal, given["keep"])
-    if request := transactions.prepare(manager, journal, given):
+    is_unfetched = journal.check_mode and given.get("file") and not Path(given["file"]).exists()
+    if not is_unfetched and (request := transactions.prepare(manager, journal, given)):
         arriving = transactions.install(manager, journal, request, given["reboot_marker"])
         return {"arriving": arriving, "simulated": True}
     journal.note_change(f"install: {' '.join(given['names'])}")

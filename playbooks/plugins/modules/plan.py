@@ -14,6 +14,10 @@ options:
       - A built-in profile's name, a TOML file on the controller, or a profile as a dictionary.
       - The default is the profile that setup last applied to the host, or else V(default).
     type: raw
+  add_ons:
+    description: Add-ons beside the profile's own, as with C(gemma3n-setup setup --with).
+    type: list
+    elements: str
   users:
     description: Who will run models. The default is whoever became root.
     type: list

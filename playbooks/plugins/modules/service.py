@@ -15,7 +15,8 @@ description: The service also starts at each boot.
 author: The gemma3n-setup developers
 options:
   name: {description: Without its suffix., type: str, required: true}
-  unit: {description: The unit file's text. An empty one removes it., type: str, required: true}
+  unit: {description: The unit file's text. An empty one removes it., type: str}
+  packaged: {description: In place of O(unit), use a package's., type: bool, default: false}
   restart: {description: Even if it runs and its unit is unchanged., type: bool, default: false}
 """
 
@@ -28,27 +29,36 @@ EXAMPLES = """
 
 ARGUMENTS = {
     "name": {"type": "str", "required": True},
-    "unit": {"type": "str", "required": True},
+    "unit": {"type": "str"},
+    "packaged": {"type": "bool", "default": False},
     "restart": {"type": "bool", "default": False},
 }
-UNITS = Path("/etc/systemd/system")
+UNITS, PACKAGED_UNITS = Path("/etc/systemd/system"), Path("/usr/lib/systemd/system")
 START_SECONDS = 900
 
 
 def work(given: dict[str, Any], journal: Journal) -> None:
-    name, text = f"{given['name']}.service", given["unit"].encode()
+    name, is_packaged = f"{given['name']}.service", bool(given.get("packaged"))
+    if is_packaged == (given["unit"] is not None):
+        raise HostError("Give the service either a unit or packaged.")
+    is_wanted = is_packaged or bool(given["unit"])
     # Given a pattern, systemctl does not mind a unit that is gone.
     stop = ("systemctl", "stop", f"{name}*")
     if not journal.check_mode:
-        if text:
+        if is_wanted:
             journal.note_setting(f"the service {given['name']}", *stop)
         else:
             run(*stop)
-    wanted = UNITS / "multi-user.target.wants" / name
-    is_new = journal.write(UNITS / name, text or None, refresh=["systemd"])
-    journal.write(wanted, Link(str(UNITS / name)) if text else None, refresh=["systemd"])
+    file = (PACKAGED_UNITS if is_packaged else UNITS) / name
+    is_new = False
+    if not is_packaged:
+        is_new = journal.write(file, given["unit"].encode() or None, refresh=["systemd"])
+    at_boot = UNITS / "multi-user.target.wants" / name
+    if not (is_packaged and at_boot.exists()):  # Debian's packages make this link themselves
+        journal.write(at_boot, Link(str(file)) if is_wanted else None, refresh=["systemd"])
     run_owed(journal)
-    if text and (is_new or given["restart"] or attempt("systemctl", "is-active", name).returncode):
+    is_due = is_new or given["restart"] or attempt("systemctl", "is-active", name).returncode
+    if is_wanted and is_due:
         journal.note_change(f"start {name}")
         if not journal.check_mode:
             _start(name)

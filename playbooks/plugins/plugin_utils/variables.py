@@ -8,6 +8,7 @@ from ansible.errors import AnsibleActionFail
 PREFIX = "gemma3n_"
 # Every variable that the playbooks read, without the prefix.
 KNOWN = (
+    "add_ons",
     "become",
     "given_up",
     "goal",

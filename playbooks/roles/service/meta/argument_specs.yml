@@ -28,3 +28,7 @@ argument_specs:
         description: Cut it off from every address but loopback.
         type: bool
         default: false
+      service_environment:
+        description: Further variables for it.
+        type: dict
+        default: {}

@@ -1,0 +1,2 @@
+---
+internal_command_input: {}

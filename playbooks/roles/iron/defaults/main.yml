@@ -1,0 +1,4 @@
+---
+iron_wheels: ""
+iron_packages: []
+iron_repository: {}

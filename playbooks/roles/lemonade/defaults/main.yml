@@ -1,0 +1,5 @@
+---
+lemonade_packages: ["lemonade-server"]
+lemonade_repository: {}
+lemonade_download: ""
+lemonade_replacements: {}
