@@ -9,7 +9,7 @@ from typer import Option
 
 from gemma3n_setup.checks import glance
 from gemma3n_setup.cli import options, terminal
-from gemma3n_setup.cli.running import accelerators_if_present, prepare, warn_of_power_saving
+from gemma3n_setup.cli.running import accelerators_if_present, prepare, warn, warn_of_power_saving
 from gemma3n_setup.common.errors import Exit, message_of
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def bench(
     """Compare speed, energy and memory on the CPU, iGPU and NPU, and keep that for serve."""
     from gemma3n_setup.cli.render.speed import draw_bench
     from gemma3n_setup.inference.fastflowlm import installation
+    from gemma3n_setup.inference.llama_cpp.notices import running_servers
     from gemma3n_setup.inference.speed.bandwidth import read_bandwidth
     from gemma3n_setup.inference.speed.bench import Bench
     from gemma3n_setup.inference.speed.energy import find_meter
@@ -64,6 +65,9 @@ def bench(
     workload = workload_within(here.weights.context, prompt_tokens, decode_tokens, repeats)
     program, settings, origin, _ = here.for_bench(workload.context)
     warnings = warn_of_power_saving(evidence)
+    for server in running_servers():
+        warnings.append(f"{server.model} is being served meanwhile, and its work would count too.")
+        warn(warnings[-1])
     flm = installation.find(here.profile) if not devices or Device.NPU in devices else None
     routes = routes_to_run(devices or (), has_fastflowlm=bool(flm))
     sensor = find_meter(here.igpu_address) if energy_seconds else None

@@ -96,6 +96,8 @@ def draw_tuning(report: TuneReport) -> RenderableType:
     kept = f"Kept {describe(report.winner, report.default)}" if report.winner else "Kept nothing"
     untried = f" A longer --budget would try {report.untried} more." if report.untried else ""
     stored = [unwrapped(f"serve and bench will use {report.stored}", "")] if report.stored else []
+    if stored and report.goal == "energy":
+        stored.append(plain("On mains, a tuning for speed comes first, if there is one.", "dim"))
     scored = f"A request is {report.request_prompt_tokens} tokens in and {TYPICAL_REPLY} out."
     sensor = f" Joules are the whole socket's, by {report.sensor}." if report.sensor else ""
     return Group(

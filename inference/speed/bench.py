@@ -240,7 +240,7 @@ class Bench:
         witness = Witness("npu", lambda: family_of(os.getpid()), accelerators.npu_address)
         with npu_speed.npu_product(accelerators) as product:
             # It is too slow to repeat for the sensor's sake.
-            with self.meter.meter.recording() if self.meter else nullcontext() as recording:
+            with self.meter.socket.recording() if self.meter else nullcontext() as recording:
                 started = time.monotonic()
                 cache = reference.prefill(self.weights, prompt[:-1], product, self.progress)
                 handoff.hand_over(server, slots, prompt, cache)  # it ends with the first token

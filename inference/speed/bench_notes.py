@@ -28,7 +28,7 @@ def on_energy(measured: Mapping[Route, Measured], meter: TokenMeter) -> list[str
         notes.append(f"{meter.name} gave too few readings for: {', '.join(missed)}.")
     if short := [name for name, energy in phases.items() if energy and not energy.is_settled]:
         notes.append(
-            f"{meter.name} needs runs of {meter.meter.least_seconds:.3g} s, so these joules are"
+            f"{meter.name} needs runs of {meter.socket.least_seconds:.3g} s, so these joules are"
             f" rough: {', '.join(short)}."
         )
     return notes

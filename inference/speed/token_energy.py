@@ -54,33 +54,33 @@ def combined_energy(runs: Sequence[PhaseEnergy | None]) -> PhaseEnergy | None:
 class TokenMeter:
     """Keeps a phase up for `seconds`, and divides the socket's power by its speed."""
 
-    meter: EnergyMeter
+    socket: EnergyMeter
     seconds: float
 
     @property
     def name(self) -> str:
-        return self.meter.source.name
+        return self.socket.source.name
 
     def idle_watts(self) -> float | None:
         """Wait, and return the power meanwhile."""
-        with self.meter.recording() as recording:
+        with self.socket.recording() as recording:
             time.sleep(min(IDLE_SECONDS, self.seconds))
-        return self.meter.steady_watts(recording)
+        return self.socket.steady_watts(recording)
 
     def sustain(self, request: Callable[[], Work]) -> PhaseEnergy | None:
         """Repeat a request, at least once, and return the energy of its phase."""
-        with self.meter.recording() as recording:
+        with self.socket.recording() as recording:
             done = [request()]
-            while self.meter.clock() - recording.started < self.seconds:
+            while self.socket.clock() - recording.started < self.seconds:
                 done.append(request())
         whole = Work(sum(one.tokens for one in done), sum(one.seconds for one in done))
         return self.energy_of(whole, recording)
 
     def energy_of(self, work: Work, recording: Recording) -> PhaseEnergy | None:
         """Return the energy of work that filled a recording, or None if the sensor missed it."""
-        if (watts := self.meter.steady_watts(recording)) is None:
+        if (watts := self.socket.steady_watts(recording)) is None:
             return None
-        joules, is_settled = watts * work.seconds, recording.seconds >= self.meter.least_seconds
+        joules, is_settled = watts * work.seconds, recording.seconds >= self.socket.least_seconds
         per_token = spread_of([joules / work.tokens])
         return PhaseEnergy(per_token, spread_of([watts]), recording.seconds, is_settled)
 

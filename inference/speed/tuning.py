@@ -186,6 +186,8 @@ class Tuner:
             raise Failure(NO_TIME_FOR_TRIALS) from error
 
     def judge_npu(self, prompt: list[int], best: Trial | None, seconds: float) -> str:
+        if best and best.ran_on_npu:
+            return f"The NPU shares long prompts through {best.candidate.runtime}."
         if not self.accelerators:
             return "The NPU was not tried: this machine has no NPU and iGPU."
         if not isinstance(self.weights, Weights):
