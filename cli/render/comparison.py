@@ -7,7 +7,7 @@ from rich.table import Table
 
 from gemma3n_setup.cli import terminal
 from gemma3n_setup.cli.terminal import plain
-from gemma3n_setup.inference.speed.measuring import Spread
+from gemma3n_setup.inference.speed.measuring import figure
 from gemma3n_setup.inference.speed.routes import ROUTE_NAMES, Measured, Route
 from gemma3n_setup.inference.speed.token_energy import PhaseEnergy
 
@@ -21,12 +21,9 @@ COLOURS: dict[Route, str] = {"cpu": "blue", "igpu": "green", "npu+igpu": "cyan",
 Row = tuple[float, str]
 
 
-def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-
-
 def draw_comparison(results: Sequence[Measured]) -> Iterator[RenderableType]:
     """Yield a chart for each phase's speed, if there is a rival, and one for its energy."""
+    models = {one.device: "another model" if one.other_model else "" for one in results}
     speeds = {
         "Prefill": {one.device: one.prefill_tokens_per_second for one in results},
         "Decode": {one.device: one.decode_tokens_per_second for one in results},
@@ -36,16 +33,12 @@ def draw_comparison(results: Sequence[Measured]) -> Iterator[RenderableType]:
         "Decode": {one.device: one.decode_energy for one in results},
     }
     for phase, by_route in speeds.items():
-        rows = {route: _speed_row(speed) for route, speed in by_route.items() if speed}
+        rows = {route: (speed.median, models[route]) for route, speed in by_route.items() if speed}
         if len(rows) > 1:
             yield from _chart(f"{phase}, tokens a second", "longer is better", rows)
     for phase, used in energies.items():
         if rows := {route: _energy_row(energy) for route, energy in used.items() if energy}:
             yield from _chart(f"{phase}, joules a token", "shorter is better", rows)
-
-
-def _speed_row(speed: Spread) -> Row:
-    return speed.median, ""
 
 
 def _energy_row(energy: PhaseEnergy) -> Row:

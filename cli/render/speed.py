@@ -4,12 +4,12 @@ import statistics
 
 from rich.console import Group, RenderableType
 
-from gemma3n_setup.cli.render.comparison import draw_comparison, figure
+from gemma3n_setup.cli.render.comparison import draw_comparison
 from gemma3n_setup.cli.terminal import plain, table_of, unwrapped
 from gemma3n_setup.inference.speed.bench import BenchReport
 from gemma3n_setup.inference.speed.goals import TYPICAL_REPLY
 from gemma3n_setup.inference.speed.measurements import Conditions
-from gemma3n_setup.inference.speed.measuring import Spread
+from gemma3n_setup.inference.speed.measuring import Spread, figure
 from gemma3n_setup.inference.speed.routes import ROUTE_NAMES
 from gemma3n_setup.inference.speed.tuning import TuneReport, describe
 from gemma3n_setup.profiles.models import Published
@@ -36,7 +36,7 @@ def draw_bench(report: BenchReport, origin: str, is_measured: bool) -> Renderabl
             )
             continue
         if one.ran_there:
-            where = f"That it ran there is {one.ran_there}: {one.counters}."
+            where = f"Ran there: {one.ran_there} ({one.counters})."
             remarks.append(plain(f"{name}: {one.detail}. {where}", "dim"))
         spreads = map(_spread, (one.first_token_seconds, one.prefill_tokens_per_second, decode))
         share = "" if one.other_model else f"{decode.median / bound:.0%}"

@@ -139,7 +139,7 @@ class Bench:
         if "npu+igpu" in measured and (speed := measured["npu+igpu"].prefill_tokens_per_second):
             on_igpu = spread_of(self.igpu_prefill_speeds).median
             rival = f"the iGPU, on the same {PROMPT_TOKENS} tokens,"
-            notes.append(npu_speed.verdict(speed.median, on_igpu, rival))
+            notes.append(f"NPU+iGPU: {npu_speed.verdict(speed.median, on_igpu, rival)}")
         notes += bench_notes.on_energy(measured, self.meter) if self.meter else []
         return notes + bench_notes.on_npu_against_igpu(measured, model)
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from gemma3n_setup.inference.gguf.model_file import ModelFile
 from gemma3n_setup.inference.speed import measurements
 from gemma3n_setup.inference.speed.goals import LEAST_GAIN, Goal, usual_goal
+from gemma3n_setup.inference.speed.measuring import figure
 from gemma3n_setup.inference.speed.platform import Platform
 from gemma3n_setup.inference.speed.routes import ROUTE_NAMES, Measured
 
@@ -32,8 +33,8 @@ def compare(igpu: Measured, npu: Measured, goal: Goal) -> DeviceChoice:
         return DeviceChoice("igpu", f"The {goal} of the two was not measured well enough to tell.")
     unit, wins = WORDS[goal]
     figures = (
-        f"a typical request takes {on_npu.median:.3g} {unit} on the NPU,"
-        f" and {on_igpu.median:.3g} {unit} on the iGPU."
+        f"a typical request takes {figure(on_npu.median)} {unit} on the NPU,"
+        f" and {figure(on_igpu.median)} {unit} on the iGPU."
     )
     if on_npu.most < (1 - LEAST_GAIN) * on_igpu.least:
         return DeviceChoice("npu", f"The NPU {wins}: {figures}")

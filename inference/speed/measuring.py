@@ -49,6 +49,11 @@ def spread_of(values: Sequence[float]) -> Spread:
     return Spread(statistics.median(values), min(values), max(values))
 
 
+def figure(value: float | None) -> str:
+    """Format a measurement to three digits, or as a whole number if it is larger."""
+    return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def time_request(server: Server, prompt: Sequence[int], steps: int, reuse: bool = False) -> Timing:
     """Time a request by the server's clock. With `reuse`, it skips what its cache has."""
     request = {"prompt": list(prompt), "n_predict": steps + 1, "cache_prompt": reuse}

@@ -1,6 +1,5 @@
 """bench's routes in turns, with the real llama-server and a stand-in for FastFlowLM."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -22,10 +21,12 @@ from gemma3n_setup.profiles.profile import Profile
 from tests import stand_in_launcher
 from tests.busy_machine import BusyMachine
 from tests.chips import IGPU_ADDRESS
-from tests.fastflowlm import release
+from tests.fastflowlm import conftest
 from tests.power_sensors import put, strix_metrics
 
 SHORT = ("--model=tiny", "--prompt-tokens=40", "--decode-tokens=4", "--repeats=2", "--bandwidth=9")
+# It installs the stand-in, which works on the CPU, and gives the folder for its `fault`.
+base = conftest.base
 
 
 def ignore(_):
@@ -33,16 +34,7 @@ def ignore(_):
 
 
 @pytest.fixture
-def flm_base(home, tmp_path, monkeypatch):
-    """Installs the stand-in, which works on the CPU, and returns the folder for its `fault`."""
-    monkeypatch.setenv("PATH", f"{release.lay_out(tmp_path / 'flm')}:{os.environ['PATH']}")
-    monkeypatch.setenv("FLM_MODEL_PATH", str(base := tmp_path / "flm-base"))
-    release.put_model(base)
-    return base
-
-
-@pytest.fixture
-def bench(flm_base, weights, llama_server, tmp_path, monkeypatch):
+def bench(base, weights, llama_server, tmp_path, monkeypatch):
     """A bench on a machine whose drivers show no counters."""
     monkeypatch.setattr(devices, "SYS", tmp_path)
     given = (llama_server, weights, Settings(), Workload(40, 4, 2), None, None, ignore, ignore)
@@ -70,8 +62,8 @@ def test_routes_take_turns_and_each_gets_joules_from_the_socket(bench, tmp_path)
     assert "needs runs of 6 s, so these joules are rough" in notes
 
 
-def test_an_npu_that_answers_wrongly_gets_no_figures(bench, flm_base):
-    (flm_base / "fault").write_text("wrong")
+def test_an_npu_that_answers_wrongly_gets_no_figures(bench, base):
+    (base / "fault").write_text("wrong")
     report = bench.run(["npu"], 100e9)
     assert replace(report.results[0], detail="") == Measured("npu", "failed")
     assert not report.has_succeeded
@@ -113,8 +105,8 @@ def test_bars_are_in_proportion(encoding, bars, tmp_path, monkeypatch):
     assert rows == [["iGPU", bars[0], "50"], ["NPU", bars[1], "20"]]
 
 
-def test_a_whole_bench_is_stored_and_a_part_does_not_replace_it(cli, flm_base, home, llama_server):
-    (flm_base / "fault").write_text("wrong")
+def test_a_whole_bench_is_stored_and_a_part_does_not_replace_it(cli, base, home, llama_server):
+    (base / "fault").write_text("wrong")
     report = cli("bench", *SHORT, "--energy-seconds=0", "--device=igpu", "--device=npu", "--json")
     (path,) = Path(home, ".local/state/gemma3n-setup/bench").iterdir()
     kept = read_measurements(path)
