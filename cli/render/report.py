@@ -19,7 +19,9 @@ from gemma3n_setup.cli.render.smoke import draw_stages
 from gemma3n_setup.cli.render.symptom import draw_application_fault, draw_symptom
 from gemma3n_setup.cli.terminal import as_called, is_narrow, plain, unwrapped
 from gemma3n_setup.inference.smoke.report import names_of
+from gemma3n_setup.profiles.add_ons import add_ons
 from gemma3n_setup.profiles.causes import causes
+from gemma3n_setup.profiles.knowledge import chips
 
 DOCTOR = "gemma3n-setup doctor"
 STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
@@ -63,7 +65,7 @@ def _sections(report: Report) -> Iterator[RenderableType]:
         yield from draw_symptom(report.symptom)
     yield from ("", _verdict(report, goal))
     if report.verdict == "ready" and goal is GEMMA3N and not report.symptom:
-        yield _what_next()
+        yield _what_next(report)
     for check in report.to_mend("fail"):
         label = "Root cause" if check.cause == report.root_causes[0] else "Separate cause"
         yield from _cause(label, "bold red", check, goal)
@@ -122,11 +124,23 @@ def _verdict(report: Report, goal: Goal) -> Text:
     return plain(verdict, "bold yellow")
 
 
-def _what_next() -> RenderableType:
+def _what_next(report: Report) -> RenderableType:
     lines = [plain("\nWhat to do next:", "bold")]
-    for command, purpose in NEXT.items():
+    for command, purpose in (NEXT | _next_on_the_npu(report)).items():
         lines += [unwrapped(f"    {as_called(command)}", "cyan"), plain(f"        {purpose}")]
     return Group(*lines)
+
+
+def _next_on_the_npu(report: Report) -> dict[str, str]:
+    if "fastflowlm" in report.proofs:
+        return {"gemma3n-setup chat --device npu": "Talk to FastFlowLM's Gemma, on the NPU."}
+    family = report.hardware.npu.family if report.hardware.npu else ""
+    architectures = {chip.architecture for chip in chips().npus if chip.family == family}
+    if architectures & {*add_ons()["fastflowlm"].architectures}:
+        return {"gemma3n-setup setup --with fastflowlm": "Run Gemma 4 on the NPU itself."}
+    if "iron" in report.proofs:
+        return {}
+    return {"gemma3n-setup setup --with iron": "Write your own programs for the NPU."}
 
 
 def _cause(label: str, style: str, check: CheckReport, goal: Goal) -> Iterator[RenderableType]:

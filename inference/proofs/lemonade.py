@@ -3,6 +3,7 @@
 Source: lemonade-sdk/lemonade 2026.39.1, docs/api/lemonade.md.
 """
 
+import time
 from contextlib import suppress
 
 from gemma3n_setup.common.activity.processes import in_unit
@@ -14,7 +15,7 @@ from gemma3n_setup.profiles.npu_models import chosen_tag
 from gemma3n_setup.profiles.profile import Profile
 
 UNIT, ADDRESS = "lemond.service", "http://localhost:13305"
-QUICK_SECONDS = 120
+START_SECONDS, QUICK_SECONDS = 15, 120
 
 
 def prove(profile: Profile) -> Proof:
@@ -22,6 +23,7 @@ def prove(profile: Profile) -> Proof:
     if not in_unit(UNIT):  # or whatever else has that port would be asked
         return Proof("fail", f"{UNIT} is not running")
     try:
+        _wait_until_it_listens()
         _require_npu_back_end()
         model = _npu_model(profile)
         loaded = [one["model_name"] for one in _get("health")["all_models_loaded"]]
@@ -43,13 +45,24 @@ def prove(profile: Profile) -> Proof:
                 asking.exchange(f"{ADDRESS}/v1/unload", {"model_name": model}, QUICK_SECONDS)
 
 
-def _get(page: str) -> "asking.Json":
+def _get(page: str) -> asking.Json:
     return asking.exchange(f"{ADDRESS}/v1/{page}", seconds=QUICK_SECONDS)
+
+
+def _wait_until_it_listens() -> None:
+    """Give a service that has only just started the time to open its port."""
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(asking.Unreachable):
+            _get("health")
+            return
+        time.sleep(0.5)
 
 
 def _require_npu_back_end() -> None:
     back_end = _get("system-info")["recipes"]["flm"]["backends"]["npu"]
-    if back_end["state"] not in ("installed", "update_available"):
+    # A Lemonade that is newer than flm asks for an update, and the chat shows whether it needs one.
+    if back_end["state"] not in ("installed", "update_available", "update_required"):
         said = str(back_end.get("message", ""))[:200]
         raise Failure(f"its system-info gives FastFlowLM as {back_end['state']}. {said}".strip())
 

@@ -1,5 +1,7 @@
 """Which proofs the doctor runs, and what it makes of them."""
 
+import re
+
 import pytest
 
 from gemma3n_setup.checks import proving
@@ -70,3 +72,9 @@ def test_a_failed_proof_is_a_root_cause_only_where_the_add_on_was_asked_for():
 def test_a_proofs_text_is_redacted():
     machine = ready().with_add_ons().proof("iron", "fail", None, "/home/maria/npu-iron is gone")
     assert b"maria" not in as_file(for_sharing(machine.diagnosis(), {"maria": "user"}))
+
+
+@pytest.mark.parametrize(("chip", "advice"), [("strix-point", "fastflowlm"), ("phoenix", "iron")])
+def test_ready_ends_with_an_add_on_that_this_chip_can_run(cli, chip, advice):
+    said = cli("doctor", "--from", f"example:{chip}-ready").stdout
+    assert re.findall(r"setup --with (\w+)", said) == [advice]
