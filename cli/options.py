@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from typer import Option
 
+from gemma3n_setup.cli.paths import file_to_write
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.profiles.add_ons import tidied_names
 from gemma3n_setup.profiles.npu_models import KNOWN, TAG
@@ -46,6 +47,10 @@ GoalName = Annotated[
         help="Judge for one goal: gemma3n, npu, igpu, rocm, ollama, lemonade, fastflowlm,"
         " llama-cpp, pytorch, vitis-ai or iron.",
     ),
+]
+OutputFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", parser=file_to_write, help="Write that format to a file, atomically."),
 ]
 Replay = Annotated[
     str | None,

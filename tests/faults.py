@@ -236,6 +236,7 @@ fault("runtime-slow-start", (), lambda m: m.failed_stage("load", "runtime-slow-s
 fault("npu-wrong-result", (), lambda m: m.failed_stage("prefill", "npu-wrong-result"))
 fault("runtime-not-on-igpu", (), lambda m: m.failed_stage("load", "runtime-not-on-igpu"))
 fault("runtime-cache-ignored", (), lambda m: m.failed_stage("handoff", "runtime-cache-ignored"))
+fault("smoke-not-on-device", (), lambda m: m.failed_stage("decode", "smoke-not-on-device"))
 fault("decode-wrong-result", (), lambda m: m.failed_stage("decode", "decode-wrong-result"))
 fault("model-answers-wrongly", (), lambda m: m.failed_stage("decode", "model-answers-wrongly"))
 fault("runtime-regression", (), lambda m: m.failed_stage("load", "a cause from some later release"))

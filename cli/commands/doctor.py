@@ -37,12 +37,7 @@ def doctor(
     form: Annotated[
         Format | None, typer.Option("--format", help="markdown is redacted, for a GitHub issue.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", parser=file_to_write, help="Write that format to a file, atomically."
-        ),
-    ] = None,
+    output: options.OutputFile = None,
     require: Annotated[
         Requirement | None, typer.Option(help="Exit 1 unless inference is proven.")
     ] = None,

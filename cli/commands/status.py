@@ -1,14 +1,12 @@
 """Defines the `status` command."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gemma3n_setup.checks.status.monitor import Monitor
 from gemma3n_setup.cli import options
-from gemma3n_setup.cli.paths import file_to_write
 from gemma3n_setup.common.errors import BadInput
 from gemma3n_setup.common.files import require_writable
 
@@ -38,12 +36,7 @@ def status(
     form: Annotated[
         Format | None, typer.Option("--format", help="With --watch, json prints a line each time.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", parser=file_to_write, help="Write that format to a file, atomically."
-        ),
-    ] = None,
+    output: options.OutputFile = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the last verdict, the service, and what uses the NPU and the iGPU. Needs no root."""

@@ -53,3 +53,8 @@ def find_igpu(address: str = "") -> Device | None:
     found = _bound_to("amdgpu", "class/drm/renderD*", "dri", address)
     # amdgpu_pm.c hides this attribute on an APU, and shows it for a discrete card.
     return min(found, key=lambda gpu: (gpu.folder / "mem_busy_percent").exists(), default=None)
+
+
+def has_user_queues() -> bool:
+    """Tell whether amdgpu was told to let programs bypass its scheduler, which times work."""
+    return Device(SYS / "module/amdgpu/parameters", DEV).number("user_queue") in (1, 2)

@@ -28,6 +28,7 @@ class Testimony:
 
 
 CLOSED_TO_US = Testimony("unknown", "its counters are closed to this user")
+USER_QUEUES = Testimony("unknown", "the driver does not time user-mode queues, which are on")
 
 
 class Witness:
@@ -128,7 +129,7 @@ class _IgpuCounters:
 
     def engine_times(self, pids: Collection[int]) -> tuple[dict[str, int], Testimony | None]:
         """Return each client's time on the iGPU, and what to say if those may miss some work."""
-        times, gap = {}, None
+        times, gap = {}, USER_QUEUES if devices.has_user_queues() else None
         for pid in pids:
             nodes = processes.open_nodes(pid)
             if nodes is None:

@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from gemma3n_setup.checks import live, raw_activity, smoke_run
+from gemma3n_setup.checks import live, proving, raw_activity, smoke_run
 from gemma3n_setup.checks.facts import installed, npu
+from gemma3n_setup.checks.goals import GEMMA3N
 from gemma3n_setup.checks.hardware_trial import LONGEST_LOG, Attempt, HardwareTrial
 from gemma3n_setup.checks.snapshot import Evidence, Snapshot
 from gemma3n_setup.common import process, users
@@ -21,6 +23,7 @@ from gemma3n_setup.common.itself import own_command
 from gemma3n_setup.common.text import last_line
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles import network
+from gemma3n_setup.profiles.add_ons import add_ons
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.installers import npu_compiler, npu_kernel
 
@@ -71,8 +74,20 @@ class HardwareRun:
             attempt.detail = (
                 f"asked for {' and '.join(asked)}; the doctor's checks have the answers"
             )
+        with self.attempt("proofs") as attempt:
+            self.prove_add_ons(snapshot, attempt)
         snapshot.hardware_report = self.trial
         return snapshot
+
+    def prove_add_ons(self, snapshot: Snapshot, attempt: Attempt) -> None:
+        """Prove the service and each add-on that is here, whether or not the profile names it."""
+        prove = partial(proving.prove, profile=self.profile, user=self.user)
+        proving.add_proofs(snapshot, self.profile, GEMMA3N, prove, also=add_ons())
+        if not snapshot.proofs:
+            raise NotRun("no add-on or service is fit for one")
+        attempt.detail = "; ".join(f"{name} {one.status}" for name, one in snapshot.proofs.items())
+        if any(one.status == "fail" for one in snapshot.proofs.values()):
+            attempt.status = "fail"
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[Attempt]:

@@ -233,6 +233,14 @@ def test_igpu_time_proves_work_and_a_shared_client_counts_once(busy):
     assert witness.testimony() == Testimony("proven", "its iGPU time rose by 12.5 ms")
 
 
+@pytest.mark.parametrize(("setting", "grade"), [("-1", "not-used"), ("1", "unknown")])
+def test_with_user_mode_queues_still_counters_prove_nothing(busy, setting, grade):
+    (parameters := devices.SYS / "module/amdgpu/parameters").mkdir(parents=True, exist_ok=True)
+    (parameters / "user_queue").write_text(setting)
+    busy.hold(SERVER, GPU_NODE, amdgpu_fdinfo(7))
+    assert watching("igpu").testimony().grade == grade
+
+
 @pytest.mark.parametrize("node", ["/dev/kfd", GPU_NODE], ids=["rocm", "no-counters"])
 @pytest.mark.parametrize(("load", "grade"), [(80, "likely"), (5, "unknown")])
 def test_igpu_work_that_is_not_timed_is_never_called_unused(busy, node, load, grade):

@@ -89,10 +89,11 @@ def test_the_service_runs_on_the_npu_and_is_caught_when_it_leaves(machine, tmp_p
 
 
 @pytest.mark.slow
-def test_a_wrong_product_on_the_npu_fails_each_proof(machine, tmp_path):
+def test_a_hardware_report_has_each_proof_and_a_faulty_npu_fails_each(machine, tmp_path):
     machine.tool(f"setup --yes --profile {offer_add_ons(machine, tmp_path)} --with lemonade,iron")
-    as_root = machine.ssh("sudo ./gemma3n-setup internal prove lemonade").stdout
-    assert json.loads(as_root)["status"] == "pass"
+    machine.tool("hardware-report --profile default -o ~/report.json", prefix="sudo -E")
+    proofs = json.loads(machine.ssh("cat ~/report.json").stdout)["proofs"]
+    assert {name: one["ran_there"] for name, one in proofs.items()} == dict.fromkeys(ALL, "proven")
     machine.set_npu_fault("timeout")
     for name in ALL:
         proof = json.loads(machine.ssh(f"./gemma3n-setup internal prove {name}").stdout)

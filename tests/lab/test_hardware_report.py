@@ -21,7 +21,7 @@ def test_a_report_replays_and_becomes_a_test_and_a_row(machine, cli, tmp_path):
     written = machine.tool("hardware-report -o ~/report.json", prefix="sudo -E")
     assert statuses(written) == dict.fromkeys(
         ("smoke", "smoke-cpu", "bench", "second-opinions"), "pass"
-    ) | {"npu-kernel": "not-run"}
+    ) | dict.fromkeys(("npu-kernel", "proofs"), "not-run")
     assert machine.ssh(STATE).stdout == before
     saved = machine.ssh("cat ~/report.json").stdout
     assert [word for word in ("/home/lab", '"lab"', "ryzen") if word in saved] == []
