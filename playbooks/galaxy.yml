@@ -1,7 +1,7 @@
 ---
 namespace: gemma3n
 name: setup
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The gemma3n-setup developers

@@ -98,6 +98,7 @@ def fleet(
         bool,
         _option_for("setup", "--retry", help="Try again what failed: the NPU kernel, or a boot."),
     ] = False,
+    allow_downgrade: options.AllowDowngrade = False,
     serial: Annotated[
         str | None,
         _option_for("setup", metavar="N|N%", help="A batch, after the canary. Default: 25%."),
@@ -127,6 +128,7 @@ def fleet(
             "setup": {
                 "reboot": reboot,
                 "retry": retry,
+                "allow-downgrade": allow_downgrade,
                 "serial": serial,
                 "max-fail-percentage": max_fail_percentage,
             },
@@ -162,6 +164,7 @@ def fleet(
             "gemma3n_timeout": host_timeout,
             "gemma3n_reboot": reboot,
             "gemma3n_retry": retry or None,
+            "gemma3n_allow_downgrade": allow_downgrade or None,
             "gemma3n_serial": serial,
             "gemma3n_max_fail_percentage": max_fail_percentage,
         }

@@ -27,6 +27,7 @@ def setup(
     reboot: options.WhenToReboot = None,
     npu_kernel: options.NpuKernel = None,
     retry: options.Retry = False,
+    allow_downgrade: options.AllowDowngrade = False,
     llama_server: options.LlamaServer = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -44,6 +45,7 @@ def setup(
         called=sys.argv[0],
         kernel=kernel_request(kernel, retry, snapshot.evidence),
         reboot=reboot_choice(reboot, yes, terminal.is_interactive()),
+        allow_downgrade=allow_downgrade,
         flags=_flags_to_repeat(profile, add_ons, user, npu_kernel, llama_server),
     )
     plan = make_plan([diagnose(snapshot, chosen)], request.kernel)

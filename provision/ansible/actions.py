@@ -1,7 +1,6 @@
 """Does the work of the collection's action plugins, on the controller."""
 
 import json
-import secrets
 import shlex
 from contextlib import suppress
 from functools import partial
@@ -24,11 +23,10 @@ from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles import knowledge
 from gemma3n_setup.profiles.add_ons import tidied_names
-from gemma3n_setup.profiles.loader import load_profile, profile_extending
-from gemma3n_setup.profiles.network import network_environment
 from gemma3n_setup.profiles.profile import Profile
+from gemma3n_setup.provision.ansible.pushing import profile_given, push_tool
 from gemma3n_setup.provision.ansible.remote import Host
-from gemma3n_setup.provision.bootstrap import root_copy, tool_archive
+from gemma3n_setup.provision.bootstrap import tool_archive
 from gemma3n_setup.provision.planner import passwords, reboots
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.planner.rounds import Round, next_round
@@ -38,9 +36,6 @@ from gemma3n_setup.provision.steps.kernel_request import KernelRequest
 from gemma3n_setup.provision.steps.npu_kernel import smoke_failure
 
 __all__ = ["Failure", "Host", "plan", "push_tool"]
-
-# Marks the settings of this run of Ansible, whose workers all inherit this module.
-THIS_RUN = secrets.token_hex(8)
 
 # Ansible forks a worker for each host and task, and each would work these out again.
 for prepare in (
@@ -56,7 +51,9 @@ def plan(host: Host, given: dict[str, Any]) -> dict[str, Any]:
     """Examine a host and plan its next round. `given` holds the `plan` action's arguments."""
     goal = goal_named(given.get("goal", GEMMA3N.id))
     snapshots = _collect(host, given["users"])
-    profile = _profile(given["profile"]) if given["profile"] else profile_for(snapshots[0], None)
+    profile = (
+        profile_given(given["profile"]) if given["profile"] else profile_for(snapshots[0], None)
+    )
     profile = _with_add_ons(profile, given.get("add_ons", []))
     addresses = _stored_addresses(host, profile) if given["report"] == "none" else {}
     profile = passwords.unmasked(profile, addresses)
@@ -114,12 +111,6 @@ def _stored_addresses(host: Host, profile: Profile) -> dict[str, str]:
         return msgspec.json.decode(stored, type=passwords.Passwords).addresses
     except UNPARSABLE as error:
         raise Failure(f"{paths.PASSWORDS} is damaged. Delete it, and name the profile.") from error
-
-
-def _profile(given: object) -> Profile:
-    if isinstance(given, dict):
-        return profile_extending(given, "gemma3n_profile")
-    return load_profile(str(given))
 
 
 def _with_add_ons(profile: Profile, names: list[str]) -> Profile:
@@ -229,34 +220,3 @@ def _tool_packages(diagnosis: Diagnosis) -> list[str]:
     except Unknown:
         return []
     return base.venv if base else []
-
-
-def push_tool(host: Host, given: dict[str, Any]) -> dict[str, Any]:
-    network = network_environment(_profile(given["profile"] or "default"))
-    if not host.check_mode:
-        _hand_over(host, network, keep_own=not given["profile"])
-    if not given["install"]:
-        return {"changed": False}
-    starting = f"{paths.INSTALLED_PYTHON} -IBc 'import gemma3n_setup'"
-    asking = f"({starting} && cat {paths.TOOL_DIGEST}) 2>/dev/null || echo none"
-    is_stale = host.run(["sh", "-c", asking]) != tool_archive.own_digest()
-    if is_stale and not host.check_mode:
-        archive = tool_archive.pack({})
-        host.call(archive, root_copy.__name__, "install_pushed", json.dumps(network))
-    return {"changed": is_stale}
-
-
-def _hand_over(host: Host, network: dict[str, str], keep_own: bool) -> None:
-    """Leave this run's network settings on the host, and remove any that an earlier run left.
-
-    With `keep_own`, having none leaves those that an earlier task of this run handed over.
-    """
-    file = shlex.quote(str(paths.NETWORK))
-    script, given = f"rm -f {file} {file}~", b"\n"
-    if network:
-        folder = shlex.quote(str(paths.NETWORK.parent))
-        script = f"umask 022; mkdir -p {folder}; umask 077; cat >{file}~ && mv {file}~ {file}"
-        given = json.dumps(network | {"GEMMA3N_RUN": THIS_RUN}).encode()
-    elif keep_own:
-        script = f"grep -qs {THIS_RUN} {file} || {script}"
-    host.run(["sh", "-c", f"{script} && echo done"], given)

@@ -45,6 +45,8 @@ class Request(msgspec.Struct, kw_only=True):
     given_up: TaskFailure | None = None
     # The user has just agreed at a prompt to reboot, and so is there to unlock the disk.
     is_attended: bool = False
+    # Root's copy of the tool may be replaced even by an older one.
+    allow_downgrade: bool = False
 
     @property
     def goal(self) -> Goal:

@@ -2,6 +2,6 @@
 
 from gemma3n_setup.moved import keep_old_names_importable
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 keep_old_names_importable()

@@ -4,6 +4,7 @@
     name: gemma3n.setup.tool
   vars:
     tool_packages: "{{ __gemma3n_examined.tool_packages }}"
+    tool_allow_downgrade: "{{ gemma3n_allow_downgrade | default(false) }}"
     tool_profile: "{{ gemma3n_profile | default((__gemma3n_examined.profile_record | from_json).profile) }}"
 
 - name: Plan and apply until nothing is left

@@ -9,6 +9,7 @@ PREFIX = "gemma3n_"
 # Every variable that the playbooks read, without the prefix.
 KNOWN = (
     "add_ons",
+    "allow_downgrade",
     "become",
     "given_up",
     "goal",
