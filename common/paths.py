@@ -7,7 +7,11 @@ from pathlib import Path
 SYSTEM_PYTHON = "/usr/bin/python3"
 
 INSTALLED = Path("/opt/gemma3n-setup")
+# A script that starts the Python of root's current copy of the tool.
 INSTALLED_PYTHON = INSTALLED / "env/bin/python"
+COPIES, PACKAGED = INSTALLED / "copies", Path("/usr/lib/gemma3n-setup")
+# It exists from the switch to a new copy until the earlier one is removed.
+UPDATE_UNFINISHED = INSTALLED / "update-unfinished"
 TOOL_DIGEST = INSTALLED / "tool/digest"
 RUNTIMES = INSTALLED / "runtime"
 NPU_KERNEL = INSTALLED / "npu-kernel"

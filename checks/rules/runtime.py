@@ -1,5 +1,6 @@
 """Judges whether llama.cpp is installed, and whole."""
 
+from gemma3n_setup.checks.facts.evidence import listed
 from gemma3n_setup.checks.facts.runtime import damaged_files, sound_build
 from gemma3n_setup.checks.rules.outcome import Outcome, Subject, failed, passed, warned
 from gemma3n_setup.profiles.runtime_builds import RUNTIME_VARIABLE, allowed_builds
@@ -24,6 +25,8 @@ def check_runtime(subject: Subject) -> Outcome:
         if damage := damaged_files(evidence, "user-runtime", build):
             summary = f"{build} is only in the user's cache, and is damaged"
             return warned("runtime-missing", summary, *_describe_damage(damage))
+    if profile.runtime == "auto" and (earlier := listed(evidence, "system-runtime")):
+        return warned("runtime-outdated", "setup's llama.cpp is not the pinned one", *earlier[:1])
     if profile.runtime == "auto":
         return warned("runtime-missing", "llama.cpp is not installed")
     summary = f"{allowed_builds(profile)[0]} is not installed"

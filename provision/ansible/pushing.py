@@ -5,6 +5,8 @@ import secrets
 import shlex
 from typing import Any
 
+import msgspec
+
 from gemma3n_setup.common import paths
 from gemma3n_setup.profiles.loader import load_profile, profile_extending
 from gemma3n_setup.profiles.network import network_environment
@@ -24,7 +26,8 @@ def profile_given(given: object) -> Profile:
 
 
 def push_tool(host: Host, given: dict[str, Any]) -> dict[str, Any]:
-    network = network_environment(profile_given(given["profile"] or "default"))
+    profile = profile_given(given["profile"] or "default")
+    network = network_environment(profile)
     if not host.check_mode:
         _hand_over(host, network, keep_own=not given["profile"])
     if not given["install"]:
@@ -34,7 +37,13 @@ def push_tool(host: Host, given: dict[str, Any]) -> dict[str, Any]:
     is_stale = host.run(["sh", "-c", asking]) != tool_archive.own_digest()
     if is_stale and not host.check_mode:
         archive = tool_archive.pack({})
-        host.call(archive, root_copy.__name__, "install_pushed", json.dumps(network))
+        wishes = {
+            "profile": msgspec.to_builtins(profile) if given["profile"] else None,
+            "is_forced": given.get("allow_downgrade", False),
+        }
+        host.call(
+            archive, root_copy.__name__, "install_pushed", *map(json.dumps, (network, wishes))
+        )
     return {"changed": is_stale}
 
 

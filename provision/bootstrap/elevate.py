@@ -23,9 +23,11 @@ def continue_as_root(request: Request, kernel: Kernel | None) -> int:
     return _as_root(root_copy.__name__, files, f" with --user {request.user}", None)[0]
 
 
-def undo_as_root(network: Mapping[str, str]) -> tuple[int, bytes]:
+def undo_as_root(network: Mapping[str, str], purge: bool = False) -> tuple[int, bytes]:
     """Return the exit status of root's half, and what it printed."""
     files = {root_undo.NETWORK: msgspec.json.encode(network)}
+    if purge:
+        files[root_undo.PURGE] = b""
     return _as_root(root_undo.__name__, files, "", subprocess.PIPE)
 
 

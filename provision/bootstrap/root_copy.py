@@ -7,22 +7,23 @@ library alone. Nothing of the user's environment or virtual environment comes al
 import json
 import os
 import pwd
+import shutil
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
 from gemma3n_setup.common import paths, process
-from gemma3n_setup.common.errors import plain_errors
-from gemma3n_setup.common.files import staged_folder, write_atomically
+from gemma3n_setup.common.errors import Failure, plain_errors
 from gemma3n_setup.common.itself import replace_process
-from gemma3n_setup.provision.bootstrap.environment import ensure_environment
+from gemma3n_setup.common.versions import why_not_downgrade
+from gemma3n_setup.provision.bootstrap import copies, updating
 from gemma3n_setup.provision.bootstrap.lock import lock_out_others
 from gemma3n_setup.provision.bootstrap.tool_archive import digest_of
+from gemma3n_setup.provision.bootstrap.updating import Wishes
 
 REQUEST, GIVEN_KERNEL = "request.json", "given-npu-kernel"
 TOOL = paths.TOOL_DIGEST.parent
-REQUIREMENTS = "gemma3n_setup/provision/bootstrap/requirements.txt"
 DISPLAY_VARIABLES = ("TERM", "COLORTERM", "COLUMNS", "NO_COLOR")
 
 
@@ -31,22 +32,34 @@ def main(archive_path: str) -> None:
     with plain_errors(), zipfile.ZipFile(archive_path) as archive:
         request = archive.read(REQUEST)
         display = {name: os.environ[name] for name in DISPLAY_VARIABLES if name in os.environ}
-        environment = _clean_environment() | display | json.loads(request)["network"]
+        asked = json.loads(request)
+        environment = _clean_environment() | display | asked["network"]
+        wishes = Wishes(asked["profile"], asked["user"], asked["allow_downgrade"])
         # converge compiles the libraries while the packages are being installed.
-        python = _install(archive, environment, compile_now=False)
+        _install(archive, environment, wishes, compile_now=False)
 
         Path(archive_path).unlink()  # exec skips the temporary file's own clean-up
         with tempfile.TemporaryFile() as given:
             os.pwrite(given.fileno(), request, 0)
             os.dup2(given.fileno(), 0)
-        converge = [str(python), "-I", "-m", "gemma3n_setup", "internal", "converge"]
+        converge = [
+            str(paths.INSTALLED_PYTHON),
+            "-I",
+            "-m",
+            "gemma3n_setup",
+            "internal",
+            "converge",
+        ]
         replace_process(converge, environment)
 
 
-def install_pushed(network: str) -> None:
+def install_pushed(network: str, wishes: str = "{}") -> None:
     """Install the archive that a fleet's controller sent, and that this module came from."""
     with plain_errors(), zipfile.ZipFile(sys.path[0]) as archive:
-        print(_install(archive, _clean_environment() | json.loads(network), compile_now=True))
+        environment = _clean_environment() | json.loads(network)
+        user = os.environ.get("SUDO_USER", "")
+        _install(archive, environment, Wishes(user=user, **json.loads(wishes)), compile_now=True)
+        print(paths.INSTALLED_PYTHON)
 
 
 def _clean_environment() -> dict[str, str]:
@@ -58,12 +71,22 @@ def _clean_environment() -> dict[str, str]:
     }
 
 
-def _install(archive: zipfile.ZipFile, environment: dict[str, str], compile_now: bool) -> Path:
+def _install(
+    archive: zipfile.ZipFile, environment: dict[str, str], wishes: Wishes, compile_now: bool
+) -> None:
+    """Unpack the tool beside the current one, or find it in the package, and go over to it."""
     os.umask(0o022)
     lock_out_others()
-    # The old tool stays until the new one has its libraries, so a failure leaves a working pair.
-    with staged_folder(TOOL) as staging:
-        archive.extractall(staging, [name for name in archive.namelist() if name != REQUEST])
-        write_atomically(staging / paths.TOOL_DIGEST.name, f"{digest_of(archive)}\n".encode())
-        folder = paths.INSTALLED_PYTHON.parents[1]
-        return ensure_environment(folder, staging / REQUIREMENTS, environment, compile_now, TOOL)
+    present, digest = copies.current_version(), digest_of(archive)
+    if not wishes.is_forced and (reason := why_not_downgrade(present)):
+        raise Failure(reason)
+    names = [name for name in archive.namelist() if name != REQUEST]
+    given = [name for name in names if name.startswith(f"{GIVEN_KERNEL}/")]
+    copy = paths.PACKAGED
+    if copies.digest_in(copy) != digest:
+        own = [name for name in names if name not in given]
+        copy = copies.unpack(archive, own, digest, environment, compile_now)
+    updating.take_over(copy, present, wishes, environment)
+    updating.put_on_path()
+    shutil.rmtree(TOOL / GIVEN_KERNEL, ignore_errors=True)
+    archive.extractall(TOOL, given)

@@ -13,6 +13,8 @@ from gemma3n_setup.provision.bootstrap.lock import lock_out_others
 from gemma3n_setup.provision.host_errors import as_failures
 
 NETWORK = "network.json"
+# The archive has a file of this name if the caches and the logs are to go too.
+PURGE = "purge"
 
 
 def main(archive_path: str) -> None:
@@ -24,4 +26,4 @@ def main(archive_path: str) -> None:
         os.environ.update(network)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: None)  # dpkg must not be cut short
-        print(json.dumps(asdict(undo(Journal()))))
+        print(json.dumps(asdict(undo(Journal(), purge=PURGE in archive.namelist()))))

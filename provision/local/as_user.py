@@ -4,6 +4,8 @@ from msgspec.structs import replace
 
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.versions import why_not_downgrade
 from gemma3n_setup.inference.npu.kernel import Kernel
 from gemma3n_setup.provision.local.concluding import end_setup, with_tests
 from gemma3n_setup.provision.local.outcome import Ending
@@ -12,6 +14,7 @@ from gemma3n_setup.provision.local.request import Request
 from gemma3n_setup.provision.local.user_interface import UserInterface
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.planner.second_kernel import after_failed_smoke
+from gemma3n_setup.provision.steps.update import version_present
 
 
 def apply(
@@ -30,6 +33,10 @@ def apply(
         if second and request.may_replace_npu_kernel:
             request, plan = replace(request, kernel=second[0]), second[1]
     has_work = not plan.refusal and bool(plan.having("needed") or is_incomplete)
+    if refusal := why_not_downgrade(version_present(snapshot.evidence)):
+        if has_work and not request.allow_downgrade:
+            raise Failure(refusal)
+        has_work = not plan.refusal and request.allow_downgrade
     if not has_work and (request.reboot is Reboot.LATER or not plan.can_reboot):
         return end_setup(Ending(plan=plan), request, interface, snapshot)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from gemma3n_setup.common import paths, process
+from gemma3n_setup.provision.bootstrap import copies
 
 COMPILE_SECONDS = 600
 
@@ -16,8 +17,11 @@ def compiling_libraries() -> Iterator[None]:
     The smoke inference and the service run as users who cannot store bytecode there. Without it
     they only start more slowly, so a failure here is no failure of setup.
     """
-    python = paths.INSTALLED_PYTHON
-    command = [str(python), "-I", "-m", "compileall", "-qq", str(python.parents[1] / "lib")]
+    if (copy := copies.current()) == paths.PACKAGED:  # it brings its bytecode
+        yield
+        return
+    folders = (str(copy / "env/lib"), str(copy / "tool"))
+    command = [str(paths.INSTALLED_PYTHON), "-I", "-m", "compileall", "-qq", *folders]
     child = process.start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         yield

@@ -14,6 +14,7 @@ from gemma3n_setup.profiles.causes import causes
 from gemma3n_setup.provision.planner import notes, unfinished
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.planner.selection import fits, select
+from gemma3n_setup.provision.steps import update
 from gemma3n_setup.provision.steps.apt_sources import put_off_while_apt_is_broken
 from gemma3n_setup.provision.steps.catalogue import STEP_KINDS
 from gemma3n_setup.provision.steps.context import Context
@@ -74,6 +75,9 @@ def _fill_in(plan: Plan, context: Context, kinds: list[StepKind], is_limited: bo
     put_off_while_apt_is_broken(context)
     # A limited run that has nothing to do must not finish the work of steps outside its limit.
     has_work = any(map(context.will_run, context.steps))
+    # Any work as root replaces root's copy, so a limited plan has to show that too.
+    if is_limited and has_work and update.KIND not in kinds and (step := update.plan(context)):
+        context.steps[step.id] = step
     if unfinished.REPAIR in interrupted and (has_work or not is_limited):
         context.steps = {unfinished.REPAIR: interrupted[unfinished.REPAIR], **context.steps}
 

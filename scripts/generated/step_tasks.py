@@ -29,9 +29,10 @@ def _task(clone: Path, step: str, role: str) -> str:
         f"  when: \"'{step}' in __gemma3n_round.steps\"",
         "  ansible.builtin.include_role:",
         f"    name: gemma3n.setup.{role}",
-        "  vars:",
     ]
-    for name, option in role_options(clone, role).items():
+    if options := role_options(clone, role):
+        lines.append("  vars:")
+    for name, option in options.items():
         default = json.dumps(option.get("default")).replace('"', "'")
         fallback = f" | default({default})" if "default" in option else ""
         if name == "runtime_conda_channel":  # it may hold a token, so no plan has it

@@ -1,5 +1,6 @@
 """Machines that release 0.1.0's own code has set up are taken over by this code, and undone."""
 
+import json
 import subprocess
 from types import SimpleNamespace
 
@@ -9,11 +10,12 @@ from tests.chips import STRIX_POINT
 from tests.lab.commands import DEFAULT_KERNEL
 from tests.lab.compiler import offer_compiler
 from tests.lab.endpoint import streamed
-from tests.lab.footprint import assert_undo_restores, footprint
+from tests.lab.footprint import assert_restored, assert_undo_restores, footprint
 from tests.lab.host import run
 from tests.lab.login import REPOSITORY, free_port
 from tests.lab.machine import Machine
-from tests.lab.profiles import lab_profile
+from tests.lab.profiles import lab_profile, served
+from tests.upstream_runtime import download_table
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 RELEASE = "7a298791f9907b147baf04ea4b3fec9db22e86d1"
@@ -28,6 +30,47 @@ sudo systemctl mask --runtime reboot.target
 {tool} setup --yes --reboot now --profile {profile} || [ $? = 3 ]
 sudo test -e /var/lib/gemma3n-setup/resume.json
 """
+TUNING, RUNTIMES = "cat ~/.local/state/gemma3n-setup/tuning/*", "ls /opt/gemma3n-setup/runtime"
+# With the release's own code, and without the minutes that its search would take.
+STORE_A_TUNING_RESULT = """
+from pathlib import Path
+from gemma3n_setup.checks import glance
+from gemma3n_setup.inference import runtime
+from gemma3n_setup.inference.settings import Settings
+from gemma3n_setup.inference.speed import results
+from gemma3n_setup.inference.weights import Weights
+platform = glance.platform_of(glance.glance().evidence)
+model = Weights(Path.home() / "small.gguf").fingerprint()
+results.store(platform, "small.gguf", model, runtime.find_server(), Settings(threads=1), 0.1)
+"""
+KILL_WHEN = """
+./gemma3n-setup setup --yes >/dev/null 2>&1 &
+timeout 600 sh -c 'until {moment}; do sleep 0.05; done'
+sudo pkill -KILL -f '[r]oot_copy'
+wait
+"""
+KILL_IN_THE_TRIAL = KILL_WHEN.format(moment='pgrep -f "internal [t]ry-update"')
+KILL_AT_THE_SWITCH = KILL_WHEN.format(moment="test ! -L /opt/gemma3n-setup/env/bin/python")
+# It starts, as the installer checks, and then loads no model.
+BROKEN_SERVER = '#!/bin/sh\n[ "$1" = --version ] || exit 1\n'
+
+
+def stored(machine, name):
+    return json.loads(machine.ssh(f"cat /var/lib/gemma3n-setup/{name}.json").stdout)
+
+
+def is_within(earlier, later):
+    """Tell whether a stored table has kept every value, whatever keys it has gained."""
+    if not isinstance(earlier, dict):
+        return earlier == later
+    return all(key in later and is_within(value, later[key]) for key, value in earlier.items())
+
+
+def broken_runtime(folder):
+    (folder / "llama-server").write_text(BROKEN_SERVER)
+    (folder / "llama-server").chmod(0o755)
+    run("tar", "-czf", folder / "llama.tar.gz", "-C", folder, "llama-server")
+    return folder / "llama.tar.gz"
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +99,9 @@ def at_the_reboot(release):
         yield SimpleNamespace(machine=machine, footprint=before, digest=digest)
 
 
-def test_a_finished_machine_keeps_its_service_and_can_be_undone(
-    at_the_reboot, small_model, monkeypatch
-):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+@pytest.fixture(scope="module")
+def serving(at_the_reboot, small_model):
+    """Yield a machine that the release has finished, with its service and a tuning result."""
     port = free_port()
     with Machine(STRIX_POINT, copy_of=at_the_reboot.machine) as machine:
         assert machine.unattended_result(900)["doctor"]["verdict"] == "ready"
@@ -67,18 +109,71 @@ def test_a_finished_machine_keeps_its_service_and_can_be_undone(
         machine.ssh(
             f"{OLD_TOOL} serve --install --yes --model ~/small.gguf --port {port} --context 512"
         )
-        assert streamed(port)
+        machine.ssh("/opt/gemma3n-setup/env/bin/python -IB -", stdin=STORE_A_TUNING_RESULT)
+        machine.stop()
+        yield SimpleNamespace(machine=machine, port=port)
 
-        assert machine.tool("setup --yes")["outcome"] == "done"
-        assert machine.ssh(INSTALLED_DIGEST).stdout != at_the_reboot.digest
-        machine.ssh("sudo systemctl restart gemma3n-serve")  # now from this code
-        report = machine.tool("doctor")
+
+def assert_serves(machine, port):
+    machine.ssh("timeout 600 sh -c 'until systemctl is-active -q gemma3n-serve; do sleep 1; done'")
+    assert streamed(port)
+
+
+def test_a_finished_machine_is_updated_whole_and_can_be_purged(at_the_reboot, serving, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Machine(STRIX_POINT, copy_of=serving.machine) as machine:
+        assert_serves(machine, serving.port)
+        journal, profile = (stored(machine, name) for name in ("journal", "profile"))
+        tuning = machine.ssh(TUNING).stdout
+        assert "update" in [step["id"] for step in machine.tool("plan")["steps"]]
+
+        report = machine.tool("setup --yes")["doctor"]
         assert (report["verdict"], report["warnings"]) == ("ready", [])
-        assert streamed(port)
-        assert machine.tool("plan")["steps"] == []
+        assert machine.ssh(INSTALLED_DIGEST).stdout != at_the_reboot.digest
+        assert "/copies/" in machine.ssh("pgrep -af 'gemma3n_setup [s]erve'").stdout
+        assert "as tuned" in machine.ssh("systemctl show -p StatusText gemma3n-serve").stdout
+        assert_serves(machine, serving.port)
+        assert machine.ssh(TUNING).stdout == tuning
+        assert is_within(profile["profile"], stored(machine, "profile")["profile"])
+        assert is_within(journal["packages"], (now := stored(machine, "journal"))["packages"])
+        assert all(
+            now["files"][n]["former"] == one["former"] for n, one in journal["files"].items()
+        )
+        assert machine.ssh("cd /opt/gemma3n-setup; ls copies env tool | wc -w").stdout == "6\n"
+        assert json.loads(machine.ssh("cd /; gemma3n-setup plan --json").stdout)["steps"] == []
 
-        assert_undo_restores(machine, at_the_reboot.footprint)
-        assert machine.ssh("pgrep llama-server", check=False).stdout == ""
+        undone = json.loads(machine.ssh("cd /; gemma3n-setup undo --purge --yes --json").stdout)
+        assert_restored(machine, at_the_reboot.footprint, undone)
+        left = "ls -d ~/.cache/gemma3n-setup /var/{cache,log}/gemma3n-setup; pgrep llama-server"
+        assert machine.ssh(f"set +e; {left}", check=False).stdout == ""
+
+
+def test_an_update_that_is_broken_or_killed_leaves_the_old_service_answering(
+    at_the_reboot, serving, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Machine(STRIX_POINT, copy_of=serving.machine) as machine:
+        assert_serves(machine, serving.port)
+        runtimes = machine.ssh(RUNTIMES).stdout
+        table = download_table(broken_runtime(tmp_path), served(tmp_path))
+        profile = lab_profile(machine, more=f"runtime = 'upstream'\n{table}")
+        refused = machine.ssh(f"./gemma3n-setup setup --yes --profile {profile}", check=False)
+        assert (refused.returncode, "keeps gemma3n-setup 0.1.0" in refused.stderr) == (1, True), (
+            refused.stderr
+        )
+        assert machine.ssh(RUNTIMES).stdout == runtimes
+
+        machine.ssh(KILL_IN_THE_TRIAL)
+        assert machine.ssh(INSTALLED_DIGEST).stdout == at_the_reboot.digest
+        assert_serves(machine, serving.port)
+        machine.ssh("sudo systemctl restart gemma3n-serve")
+        assert_serves(machine, serving.port)
+
+        machine.ssh(KILL_AT_THE_SWITCH)
+        machine.reboot()
+        assert_serves(machine, serving.port)
+        assert machine.tool("setup --yes")["doctor"]["verdict"] == "ready"
+        assert machine.tool("plan")["steps"] == []
 
 
 def test_a_machine_stopped_before_its_reboot_is_finished_and_can_be_undone(at_the_reboot):

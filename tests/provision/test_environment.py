@@ -1,20 +1,17 @@
 import importlib.util
-import os
 import shutil
 import ssl
 import subprocess
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from gemma3n_setup.common import paths, process
+from gemma3n_setup.common import process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.provision.ansible.failures import explain_failure
-from gemma3n_setup.provision.bootstrap import root_copy
 from gemma3n_setup.provision.bootstrap.environment import ensure_environment
 from tests.lab.login import free_port
 
@@ -156,56 +153,3 @@ def test_a_failed_rebuild_leaves_the_old_environment(tmp_path, pip, requirements
 def test_pip_takes_only_wheels_with_their_hashes(tmp_path, pip, requirements):
     ensure_environment(tmp_path / "env", requirements)
     assert {"--require-hashes", "--only-binary=:all:"} <= set(pip.commands[-1])
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch, pip):
-    """Install a made-up tool as root would, under a temporary /opt."""
-    monkeypatch.setattr(root_copy, "TOOL", tmp_path / "opt/tool")
-    monkeypatch.setattr(paths, "INSTALLED_PYTHON", tmp_path / "opt/env/bin/python")
-    monkeypatch.setattr(paths, "LOCK", tmp_path / "lock")
-    monkeypatch.setattr(root_copy, "replace_process", lambda *given: started.append(given))
-    monkeypatch.setattr(os, "dup2", lambda *_: None)  # it would replace pytest's input
-    started = []
-
-    def run(version, **more):
-        with zipfile.ZipFile(tmp_path / "sent.zip", "w") as archive:
-            archive.writestr(root_copy.REQUIREMENTS, version)
-            archive.writestr(root_copy.REQUEST, '{"network": {"https_proxy": "me:hunter2"}}')
-            for name, content in more.items():
-                archive.writestr(name, content)
-        root_copy.main(str(tmp_path / "sent.zip"))
-        return started[-1]
-
-    umask = os.umask(0)
-    yield run
-    os.umask(umask)
-
-
-def test_the_installed_tool_is_replaced_only_with_its_libraries(install, pip, tmp_path):
-    install("first")
-    digest = (tmp_path / "opt/tool/digest").read_text()
-    assert (tmp_path / "opt/env" / SITE / "gemma3n-setup.pth").read_text() == f"{root_copy.TOOL}\n"
-    pip.status = 1
-    with pytest.raises(SystemExit):
-        install("second")
-    assert (root_copy.TOOL / root_copy.REQUIREMENTS).read_text() == "first"
-    assert (tmp_path / "opt/tool/digest").read_text() == digest
-
-
-def test_only_root_can_change_the_installed_tool(install, tmp_path):
-    install("first")
-    assert [path for path in (tmp_path / "opt").rglob("*") if path.stat().st_mode & 0o022] == []
-
-
-def test_the_request_with_its_passwords_is_not_unpacked(install, tmp_path):
-    install("first")
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert [path for path in files if b"hunter2" in path.read_bytes()] == []
-
-
-def test_root_goes_on_without_the_callers_environment(install, monkeypatch):
-    monkeypatch.setenv("ANSIBLE_CALLBACK_PLUGINS", "/home/ada/plugins")
-    command, environment = install("first")
-    assert "ANSIBLE_CALLBACK_PLUGINS" not in environment
-    assert command[:2] == [str(paths.INSTALLED_PYTHON), "-I"]

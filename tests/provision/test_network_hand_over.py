@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gemma3n_setup.common import paths
-from gemma3n_setup.provision.ansible import actions
+from gemma3n_setup.provision.ansible import actions, pushing
 
 PROXY = {"proxy": "http://me:hunter2@127.0.0.1:9"}
 
@@ -35,7 +35,7 @@ def test_only_root_can_read_the_proxys_password(hand_over):
 @pytest.mark.parametrize("profile", ["default", None])
 def test_the_proxy_of_an_interrupted_run_is_not_used_by_the_next(hand_over, monkeypatch, profile):
     hand_over(PROXY)
-    monkeypatch.setattr(actions, "THIS_RUN", "the-next-run")
+    monkeypatch.setattr(pushing, "THIS_RUN", "the-next-run")
     assert hand_over(profile, check_mode=True) is not None
     assert hand_over(profile) is None
 

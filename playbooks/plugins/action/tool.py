@@ -5,4 +5,8 @@ from ..plugin_utils.controller import ControllerAction
 
 class ActionModule(ControllerAction):
     FUNCTION = "push_tool"
-    ARGUMENTS = {"profile": {"type": "raw"}, "install": {"type": "bool", "default": True}}
+    ARGUMENTS = {
+        "profile": {"type": "raw"},
+        "install": {"type": "bool", "default": True},
+        "allow_downgrade": {"type": "bool", "default": False},
+    }

@@ -18,6 +18,7 @@ from .refresh import REFRESHES
 from .transactions import finish_interrupted, package_manager, wait_for_lock
 
 INSTALLED, LOGS = Path("/opt/gemma3n-setup"), Path("/var/log/gemma3n-setup")
+CACHE = Path("/var/cache/gemma3n-setup")
 MODEL_LINKS = STATE / "models"
 FOR_THE_KERNEL = "the kernel that setup installed stays, and needs it"
 # While a kernel that failed its trial stays, these explain why the old one is the default.
@@ -39,6 +40,13 @@ class UndoPlan:
     def names(self, kind: str, staying: bool = False) -> list[str]:
         return [item.name for item in (self.stays if staying else self.steps) if item.kind == kind]
 
+    def add_purgeable(self, folder: Path, what: str, purge: bool) -> None:
+        """List a folder that only --purge removes."""
+        if purge:
+            self.steps.append(Item("folder", str(folder), f"remove {what}"))
+        else:
+            self.stays.append(Item("folder", str(folder), f"{what}, which --purge removes"))
+
     def document(self, is_done: bool) -> dict[str, object]:
         outcome = "done" if is_done else "planned" if self.steps else "nothing"
         return {"schema": 1, "outcome": outcome} | asdict(self)
@@ -48,7 +56,7 @@ class UndoPlan:
         return any(name.startswith("linux-image-") for name in self.names("package", staying=True))
 
 
-def plan_undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
+def plan_undo(journal: Journal, installed: Path = INSTALLED, purge: bool = False) -> UndoPlan:
     """Work out what undo would take back, and what would stay. This needs no root."""
     plan, record = UndoPlan(), journal.record
     if record.packages or record.made_manual:
@@ -66,7 +74,7 @@ def plan_undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
         if setting.serves_kernel and plan.keeps_kernel:
             plan.stays.append(Item("setting", title, FOR_THE_KERNEL))
         else:
-            plan.steps.append(Item("setting", title, "put back"))
+            plan.steps.append(_restoring(title))
     if installed.exists():
         plan.steps.append(Item("folder", str(installed), "remove, with its runtimes"))
     if _model_links_of(journal).exists():
@@ -79,9 +87,17 @@ def plan_undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
     if record.began_late:
         earlier = "it kept no journal; docs/root.md lists its files"
         plan.stays.append(Item("unrecorded", "what an earlier release changed", earlier))
-    if LOGS.exists():
-        plan.stays.append(Item("folder", str(LOGS), "the logs"))
+    for folder, what in ((CACHE, "root's cache"), (LOGS, "the logs")):
+        if folder.exists():
+            plan.add_purgeable(folder, what, purge)
     return plan
+
+
+def _restoring(title: str) -> Item:
+    """Describe what a setting's command does, by the words with which the modules title it."""
+    actions = {"the service ": "stop", "the folder ": "remove"}
+    action = next((verb for start, verb in actions.items() if title.startswith(start)), "put back")
+    return Item("setting", title, action)
 
 
 def _model_links_of(journal: Journal) -> Path:
@@ -150,7 +166,7 @@ def _spare_keyrings(plan: UndoPlan) -> None:
             plan.stays.append(Item("file", step.name, f"{users[0]} stays, and needs it"))
 
 
-def undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
+def undo(journal: Journal, installed: Path = INSTALLED, purge: bool = False) -> UndoPlan:
     """Take back what the journal records, and return what was done and what stays.
 
     Each part looks at the machine first, so an undo that was cut short can be run again.
@@ -161,11 +177,11 @@ def undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
         # A half-upgraded package has to be finished. One that cannot be may yet be removed.
         with suppress(HostError):
             finish_interrupted(package_manager(), journal)
-    plan = plan_undo(journal, installed)
+    plan = plan_undo(journal, installed, purge)
     for title in plan.names("setting"):
         done = attempt(*record.settings[title].restore)
         if done.returncode:
-            plan.steps.remove(Item("setting", title, "put back"))
+            plan.steps.remove(_restoring(title))
             plan.stays.append(Item("setting", title, done.stderr.strip()[-200:] or "it failed"))
     # Before the files, so that no kernel is left without the setting that guards it.
     if record.packages or record.made_manual:
@@ -177,7 +193,7 @@ def undo(journal: Journal, installed: Path = INSTALLED) -> UndoPlan:
     if record.groups:
         clear_gpasswd_scratch()
     _remove_leftovers_and_reload(plan, record)
-    for folder in (installed, _model_links_of(journal)):
+    for folder in (installed, _model_links_of(journal), *((CACHE, LOGS) if purge else ())):
         shutil.rmtree(folder, ignore_errors=True)
     _prune_records(plan, journal)
     return plan

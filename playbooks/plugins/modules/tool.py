@@ -12,12 +12,16 @@ description:
 author: The gemma3n-setup developers
 options:
   profile:
-    description: As for M(gemma3n.setup.plan). Only its network settings are used.
+    description: As for M(gemma3n.setup.plan), for its network settings and to prove an update.
     type: raw
   install:
     description: With V(false), only the network settings are handed over.
     type: bool
     default: true
+  allow_downgrade:
+    description: Replace a newer copy, and do not prove an update before it is used.
+    type: bool
+    default: false
 """
 
 EXAMPLES = """

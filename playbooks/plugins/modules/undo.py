@@ -11,6 +11,8 @@ module: undo
 short_description: Take back what gemma3n-setup and this collection changed
 description: Does what C(gemma3n-setup undo) does. Check mode gives the plan.
 author: The gemma3n-setup developers
+options:
+  purge: {description: Also remove root's cache and the logs., type: bool, default: false}
 """
 
 EXAMPLES = """
@@ -26,12 +28,13 @@ undo:
 """
 
 
-def work(_given: dict[str, Any], journal: Journal) -> dict[str, Any]:
-    plan = plan_undo(journal)
+def work(given: dict[str, Any], journal: Journal) -> dict[str, Any]:
+    purge = bool(given.get("purge"))
+    plan = plan_undo(journal, purge=purge)
     journal.changed = bool(plan.steps)
     is_done = journal.changed and not journal.check_mode
-    return {"undo": (undo(journal) if is_done else plan).document(is_done)}
+    return {"undo": (undo(journal, purge=purge) if is_done else plan).document(is_done)}
 
 
 if __name__ == "__main__":
-    run_module({}, work)
+    run_module({"purge": {"type": "bool", "default": False}}, work)

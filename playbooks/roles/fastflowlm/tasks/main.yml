@@ -10,7 +10,7 @@
   ansible.builtin.include_role:
     name: gemma3n.setup.internal_command
   vars:
-    internal_command_title: FastFlowLM
+    internal_command_title: Install FastFlowLM
     internal_command_arguments: [install-fastflowlm]
     internal_command_input: "{{ fastflowlm_downloads }}"
 
@@ -26,6 +26,6 @@
   ansible.builtin.include_role:
     name: gemma3n.setup.internal_command
   vars:
-    internal_command_title: "{{ fastflowlm_model }}"
+    internal_command_title: Get {{ fastflowlm_model }}
     internal_command_arguments:
       [as-user, --, "{{ fastflowlm_user }}", get the model, obtain-npu-model, "{{ fastflowlm_model }}"]

@@ -1,10 +1,10 @@
 ---
 argument_specs:
   main:
-    short_description: Run one of gemma3n-setup's own installers, for the add-ons' roles
+    short_description: Run one of gemma3n-setup's own installers, for another role
     options:
       internal_command_title:
-        description: What it installs, for the task's name.
+        description: The task's name.
         type: str
         required: true
       internal_command_arguments:

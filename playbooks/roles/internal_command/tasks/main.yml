@@ -9,7 +9,7 @@
   register: __internal_command_journal
 
 # In check mode the tool only compares. If it cannot, that counts as a change.
-- name: Install {{ internal_command_title }}
+- name: "{{ internal_command_title }}"
   ansible.builtin.command:
     argv: >-
       {{ ['/opt/gemma3n-setup/env/bin/python', '-IB' if __internal_command_journal.check_mode else '-I']
@@ -26,7 +26,7 @@
     or (__internal_command_journal.check_mode and __internal_command_done.rc | default(1) != 0)
   failed_when: false
 
-- name: Check the installation of {{ internal_command_title }}
+- name: "Check: {{ internal_command_title }}"
   when: not __internal_command_journal.check_mode and __internal_command_done.rc | default(1) != 0
   ansible.builtin.fail:
     msg: "{{ __internal_command_done.stderr | default('', true) or __internal_command_done.msg }}"

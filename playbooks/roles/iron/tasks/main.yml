@@ -14,6 +14,6 @@
   ansible.builtin.include_role:
     name: gemma3n.setup.internal_command
   vars:
-    internal_command_title: AMD's compiler
+    internal_command_title: Install AMD's compiler
     internal_command_arguments: [as-user, --, "{{ iron_user }}", make the IRON environment, install-iron]
     internal_command_input: "{{ iron_wheels }}"

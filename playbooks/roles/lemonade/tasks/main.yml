@@ -4,7 +4,7 @@
   ansible.builtin.include_role:
     name: gemma3n.setup.internal_command
   vars:
-    internal_command_title: the package file
+    internal_command_title: Fetch Lemonade's package
     internal_command_arguments: [fetch, "{{ lemonade_download }}", "{{ __lemonade_file }}"]
     internal_command_input: "{{ lemonade_replacements }}"
 

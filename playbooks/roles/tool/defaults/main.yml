@@ -1,3 +1,4 @@
 ---
 tool_packages: []
 tool_profile: default
+tool_allow_downgrade: false
