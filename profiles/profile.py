@@ -184,6 +184,10 @@ class ServiceChoice(Record, frozen=True):
         return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}/v1"
 
 
+class GuardChoice(Record, frozen=True):
+    enable: bool = True
+
+
 class Mirror(Record, frozen=True):
     uri: str = ""
     key_url: str = ""
@@ -221,6 +225,7 @@ class Profile(Record, frozen=True):
     downloads: dict[str, Replacement] = {}
     add_ons: tuple[str, ...] = ()
     fastflowlm: FastFlowLmChoice = FastFlowLmChoice()
+    guard: GuardChoice = GuardChoice()
 
     def __post_init__(self) -> None:
         try:

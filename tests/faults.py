@@ -15,6 +15,7 @@ DKMS = "updates/dkms/amdxdna.ko.zst"
 MMAP_ERROR = "RuntimeError: mmap(addr=0x7f, len=67108864, prot=3) failed (err=-11): Resource"
 OWN_PYXRT = "/opt/xilinx/xrt/python/pyxrt.cpython-313-x86_64-linux-gnu.so"
 NO_GPU_FIRMWARE = "amdgpu: Direct firmware load for amdgpu/gc_11_5_0_pfp.bin failed with error -2"
+OLD_SERVER = "/opt/gemma3n-setup/runtime/llama.cpp-1-old/bin/llama-server"
 NO_SPACE = "llama-server stopped: No space left on device"
 RING_TIMEOUT = "amdgpu 0000:c4:00.0: ring comp_1.1.0 timeout, signaled seq=7, emitted seq=9"
 
@@ -259,6 +260,7 @@ warning(
 )
 DAMAGED = f"/opt/gemma3n-setup/runtime/{runtime_lock().folder_name}/lib/libllama.so"
 fault("runtime-damaged", (), lambda m: m.damaged("system-runtime", DAMAGED))
+warning("runtime-outdated", INFERENCE, lambda m: m.listing("system-runtime", OLD_SERVER).quick())
 warning("runtime-missing", INFERENCE, lambda m: m.listing("system-runtime").quick())
 warning(
     "npu-kernel-missing",

@@ -26,7 +26,7 @@ from gemma3n_setup.checks.snapshot import (
     Session,
     Snapshot,
 )
-from gemma3n_setup.common import paths
+from gemma3n_setup.common import guard_paths, paths
 from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport, Stage
 from gemma3n_setup.profiles.add_ons import add_ons
@@ -361,6 +361,9 @@ class Synthetic:
             self.listing("iron", "/env/mlir_aie").command("environment-pyxrt", printed(""))
         return self
 
+    def guarded(self, manager="apt"):
+        return self.listing("guard-files", *guard_paths.FILES, guard_paths.PACKAGE_HOOKS[manager])
+
     def wanting(self, *add_ons):
         self.snapshot.profile = Profile(add_ons=add_ons)
         return self
@@ -463,7 +466,7 @@ def ready(chip=STRIX_POINT, distribution=DEBIAN):
     machine.package(f"amdrocm-blas10.0-{chip.gfx}")
     machine.vulkan((0x1002, chip.igpu_device, "INTEGRATED_GPU", chip.igpu_name), LLVMPIPE)
     server = f"/opt/gemma3n-setup/runtime/{runtime_lock().folder_name}/bin/llama-server"
-    return machine.listing("system-runtime", server)
+    return machine.listing("system-runtime", server).guarded()
 
 
 def examples():

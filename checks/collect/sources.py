@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 from gemma3n_setup.checks.collect.apt import apt_sources
 from gemma3n_setup.checks.collect.boot_and_power import boot_sources, power_sources
+from gemma3n_setup.checks.collect.copies import copy_sources
 from gemma3n_setup.checks.collect.logs import log_sources
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Runtimes, Source
-from gemma3n_setup.common import paths
+from gemma3n_setup.common import guard_paths, paths
 
 LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
 XRT_FOLDERS = (*LIBRARY_FOLDERS, "/opt/xilinx/xrt/lib*", "/usr/xrt/lib*")
@@ -141,8 +142,7 @@ def machine_sources(uid: int, limits_for: Collection[str] = ()) -> dict[str, Sou
         "etc-environment": Files(
             ["/etc/environment"], r"^# \w+ gemma3n-setup.*|^[^#]*HSA_OVERRIDE_GFX_VERSION\w*=\S*"
         ),
-        "tool-digest": Files([str(paths.TOOL_DIGEST)]),
-        "tool-starts": Command([str(paths.INSTALLED_PYTHON), "-IBc", "import gemma3n_setup"]),
+        **copy_sources(),
         "system-runtime": Runtimes(paths.RUNTIMES),
         "npu-kernel": Listing([f"{paths.NPU_KERNEL}/*"]),
         "npu-kernel-record": Files([str(paths.NPU_KERNEL_RECORD)]),
@@ -162,6 +162,7 @@ def machine_sources(uid: int, limits_for: Collection[str] = ()) -> dict[str, Sou
         "fastflowlm-source": Files([str(paths.FASTFLOWLM_SOURCE)]),
         "fastflowlm-starter": Files([str(paths.FLM_ON_PATH)], r"^# Managed by gemma3n-setup"),
         "lemonade-settings": Files([str(paths.LEMONADE_SETTINGS)], r"^# Managed by gemma3n-setup"),
+        "guard-files": Listing([*guard_paths.FILES, *guard_paths.PACKAGE_HOOKS.values()]),
         **apt_sources(),
         **boot_sources(),
         **power_sources(),

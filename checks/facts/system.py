@@ -22,6 +22,7 @@ from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles import knowledge
 
 USUAL_LAYOUTS = {"debian", "ubuntu", "fedora", "rpm-ostree", "rhel", "arch", "suse", "gentoo"}
+PACKAGE_MANAGERS = {"debian": "apt", "ubuntu": "apt", "arch": "pacman", "fedora": "dnf"}
 
 
 class Release(msgspec.Struct, frozen=True):
@@ -35,6 +36,11 @@ class Release(msgspec.Struct, frozen=True):
         """Tell whether setup installs a Linux kernel on this distribution."""
         base = self.supported
         return bool(base and base.kernel and not set(base.with_own_kernel) & set(self.lineage))
+
+    @property
+    def package_manager(self) -> str:
+        """Return "apt", "pacman" or "dnf", or "" for any other."""
+        return next((PACKAGE_MANAGERS[n] for n in self.lineage if n in PACKAGE_MANAGERS), "")
 
 
 class Package(msgspec.Struct, frozen=True):

@@ -5,6 +5,7 @@ from gemma3n_setup.provision.steps import (
     apt_sources,
     boot_trial,
     fastflowlm,
+    guard,
     hsa_override,
     iron,
     kernel,
@@ -18,6 +19,7 @@ from gemma3n_setup.provision.steps import (
     runtime,
     service,
     tuning,
+    update,
     vulkan,
     xdna,
     xrt,
@@ -44,6 +46,8 @@ _IN_ORDER = (
     iron.KIND,
     model.KIND,
     service.KIND,
+    guard.KIND,
+    update.KIND,
     # Last, so that it verifies the initramfs that the other steps have left.
     boot_trial.KIND,
 )

@@ -14,6 +14,7 @@ from tests.lab.host import run, ssh_key
 REPOSITORY = Path(__file__).parents[2]
 CLONE = "/home/lab/gemma3n-setup"
 CA_BUNDLE = "/etc/ssl/lab-host.pem"
+GUARD_AT_REST = "/usr/lib/systemd/system/gemma3n-setup-guard.service.d/lab.conf"
 
 
 def free_port():
@@ -31,7 +32,9 @@ def copy_repository(destination):
 
 
 def equip(disk):
-    """Give the lab's user a clone, and the certificates that the host trusts."""
+    """Give the lab's user a clone and the certificates that the host trusts, and rest the guard."""
+    # Its inference at a boot would run beside a test's own, and show in the NPU's counters.
+    disk.write(GUARD_AT_REST, "[Unit]\nConditionPathExists=/nonexistent\n")
     clone = disk.root / CLONE.lstrip("/")
     copy_repository(clone)
     run("chown", "-R", "--no-dereference", f"--reference={clone.parent}", clone)

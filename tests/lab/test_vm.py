@@ -21,7 +21,10 @@ NPU_CHECKS = [
     "pyxrt",
 ]
 RESULT_SECONDS = 1500
-LEFTOVERS = "find /etc/systemd /etc/grub.d /etc/default -name '*gemma3n-setup*' ! -name '*.conf'"
+LEFTOVERS = (
+    "find /etc/systemd /etc/grub.d /etc/default"
+    " -name '*gemma3n-setup*' ! -name '*.conf' ! -name '*-guard.*'"
+)
 
 
 @pytest.fixture(scope="module")

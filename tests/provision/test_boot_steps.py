@@ -118,6 +118,7 @@ def test_steps_that_were_begun_are_repeated_though_they_look_done():
         "vulkan",
         "memlock",
         "access",
+        "guard",
     ]
     assert list(states(machine.plan("minimal"))) == ["repair"]
 

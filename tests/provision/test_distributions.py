@@ -69,7 +69,7 @@ def test_fedora_and_arch_get_packages_and_settings_but_no_kernel(identifier, lik
 
 
 def test_fedoras_own_rocm_is_recognised_with_its_version():
-    machine = ready().os("fedora", "44", "Fedora")
+    machine = ready().os("fedora", "44", "Fedora").guarded("dnf")
     library = "/usr/lib64/rocblas/library"
     machine.listing(
         "rocblas-kernels", *(f"{library}/x_{STRIX_POINT.gfx}.{kind}" for kind in ("dat", "hsaco"))

@@ -117,7 +117,7 @@ def test_a_limited_run_leaves_the_other_interrupted_steps_owed():
     limited = next_round([interrupted().diagnosis()], KernelRequest(), [], ["access"])
     assert list(limited.steps) == ["repair", "access"]
     later = ready().file("unfinished-steps", "/unfinished.json", limited.owed_record).plan()
-    assert [step.id for step in later.steps] == ["xdna", "xrt", "vulkan", "memlock"]
+    assert [step.id for step in later.steps] == ["xdna", "xrt", "vulkan", "memlock", "guard"]
 
 
 def test_skipping_the_trial_does_not_skip_it_for_a_new_kernel():

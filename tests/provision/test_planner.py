@@ -46,7 +46,9 @@ def test_a_fresh_machine_gets_the_right_steps(
     given = {name: value for step in steps for name, value in step["variables"].items()}
 
     firmware = ["xdna", "npu_firmware"] if distribution == NOBLE else ["xdna"]
-    expected = ["kernel", *firmware, *COMMON, "boot_trial"] if kernel else COMMON
+    expected = (
+        ["kernel", *firmware, *COMMON, "guard", "boot_trial"] if kernel else [*COMMON, "guard"]
+    )
     assert [step["id"] for step in steps] == expected
     assert {step["state"] for step in steps} == {"needed"}
     assert any(step["reboot"] for step in steps) == bool(kernel)

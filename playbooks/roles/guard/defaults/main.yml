@@ -1,0 +1,3 @@
+---
+guard_enabled: true
+guard_package_manager: apt
