@@ -175,6 +175,19 @@
     service_loopback_only: "{{ __gemma3n_round.steps.service.service_loopback_only | default(false) }}"
     service_environment: "{{ __gemma3n_round.steps.service.service_environment | default({}) }}"
 
+- name: Run the guard step
+  when: "'guard' in __gemma3n_round.steps"
+  ansible.builtin.include_role:
+    name: gemma3n.setup.guard
+  vars:
+    guard_enabled: "{{ __gemma3n_round.steps.guard.guard_enabled | default(true) }}"
+    guard_package_manager: "{{ __gemma3n_round.steps.guard.guard_package_manager | default('apt') }}"
+
+- name: Run the update step
+  when: "'update' in __gemma3n_round.steps"
+  ansible.builtin.include_role:
+    name: gemma3n.setup.update
+
 - name: Run the boot_trial step
   when: "'boot_trial' in __gemma3n_round.steps"
   ansible.builtin.include_role:

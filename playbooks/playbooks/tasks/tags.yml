@@ -23,4 +23,6 @@
     - iron
     - model
     - service
+    - guard
+    - update
     - boot_trial
