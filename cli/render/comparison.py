@@ -23,7 +23,7 @@ Row = tuple[float, str]
 
 def draw_comparison(results: Sequence[Measured]) -> Iterator[RenderableType]:
     """Yield a chart for each phase's speed, if there is a rival, and one for its energy."""
-    models = {one.device: "another model" if one.other_model else "" for one in results}
+    models = {one.device: "(another model)" if one.other_model else "" for one in results}
     speeds = {
         "Prefill": {one.device: one.prefill_tokens_per_second for one in results},
         "Decode": {one.device: one.decode_tokens_per_second for one in results},

@@ -5,7 +5,9 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from gemma3n_setup.inference.deployment import Deployment
 from gemma3n_setup.inference.llama_cpp.settings import Settings
+from gemma3n_setup.inference.models.room import Room
 from gemma3n_setup.inference.speed import measurements, results
 from gemma3n_setup.inference.speed.device_choice import choose_device
 from gemma3n_setup.inference.speed.measurements import Conditions
@@ -13,6 +15,7 @@ from gemma3n_setup.inference.speed.measuring import Spread
 from gemma3n_setup.inference.speed.platform import Platform
 from gemma3n_setup.inference.speed.routes import Measured
 from gemma3n_setup.inference.speed.token_energy import PhaseEnergy
+from gemma3n_setup.profiles.profile import Profile
 
 PLATFORM = Platform("Ryzen", "gfx1150", "7.0", "Mesa 25.0")
 TAG = "gemma4-it:e2b"
@@ -115,3 +118,15 @@ def test_measurements_go_stale_as_tuning_results_do(store, weights, program):
     assert chosen("from a newer gemma3n-setup") == "igpu"
     path.write_text("{")
     assert chosen("damaged") == "igpu"
+
+
+@pytest.mark.parametrize(("is_on_battery", "threads"), [(False, 8), (True, 2)])
+def test_the_igpu_gets_the_tuning_for_its_power_source(
+    home, weights, program, is_on_battery, threads
+):
+    for goal, count in (("speed", 8), ("energy", 2)):
+        tuned = (program, Settings(threads=count), 0.1)
+        results.store(PLATFORM, "m.gguf", weights.fingerprint(), *tuned, goal=goal)
+    machine = (PLATFORM, Room(8 << 30, 8 << 30, 0), None, pytest.fail)
+    here = Deployment(weights, program, Profile(), *machine, is_on_battery=is_on_battery)
+    assert here.for_serving(256, cpu_only=False).settings.threads == threads

@@ -1,12 +1,14 @@
 """bench and tune on the simulated NPU and iGPU, whose socket always shows the same power."""
 
+import json
+
 import pytest
 
 from tests import stand_in_launcher
 from tests.fastflowlm import release
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
-BRIEF = "--model tiny --decode-tokens 2 --repeats 2"
+BRIEF = "--model tiny --prompt-tokens 40 --decode-tokens 2 --repeats 2"
 WITH_FLM = "PATH=$HOME/flm:$PATH"
 
 
@@ -16,7 +18,7 @@ def test_bench_proves_each_route_and_catches_an_flm_that_leaves_the_npu(machine)
     release.lay_out(root / "home/lab/flm", xrt, kernel)
     release.put_model(root / "home/lab/.config/flm")
     machine.ssh("sudo chown -R lab: ~/flm ~/.config")
-    command = f"bench {BRIEF} --prompt-tokens 40 --energy-seconds 1"
+    command = f"bench {BRIEF} --energy-seconds 1"
 
     report = machine.tool(command, prefix=WITH_FLM)
     _, _, handed_over, npu = report["results"]
@@ -33,13 +35,20 @@ def test_bench_proves_each_route_and_catches_an_flm_that_leaves_the_npu(machine)
     assert "completions did not rise" in npu["detail"]
 
 
-def test_tune_for_energy_refuses_a_launcher_that_only_claims_the_npu(machine):
+def test_a_launcher_is_tuned_for_energy_and_then_started_on_the_igpu(machine):
     real = machine.ssh("ls /opt/gemma3n-setup/runtime/*/bin/llama-server").stdout.split()[0]
     stand_in_launcher.lay_out(machine.disk.root / "srv/zest", real, pretends_gpu=False)
     machine.ssh("sudo chown -R lab: /srv/zest")
-    tried = "--try /srv/zest/zest --prompt-tokens 1032 --goal energy --budget 8m"
-    report = machine.tool(f"tune {BRIEF} {tried}")
-    default, launched, *_ = report["trials"]
+    given = f"{BRIEF} --llama-server /srv/zest/zest"
+    report = machine.tool(f"tune {given} --goal energy --budget 5m")
+    default = report["trials"][0]
     assert (default["outcome"], len(default["request_joules"])) == ("right", 2)
-    assert launched["detail"] == "the launcher did not use the NPU: it does not hold the NPU open"
-    assert report["winner"]["runtime"] == real
+    assert "it is tried without the NPU" in report["warnings"][0]
+
+    # lavapipe would take many minutes over each prompt that is long enough to choose these.
+    tuned = json.loads(machine.ssh(f"cat {report['stored']}").stdout)
+    tuned["settings"] = {"micro_batch": 1024}
+    machine.ssh(f"cat >{report['stored']}", stdin=json.dumps(tuned))
+    (igpu,) = machine.tool(f"bench {given} --device igpu --energy-seconds 0")["results"]
+    assert igpu["detail"].startswith("26/26 layers on AMD Radeon 890M")
+    assert "--device XDNA0,Vulkan0 " in machine.ssh("cat /srv/zest/flags").stdout
