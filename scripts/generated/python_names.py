@@ -10,7 +10,12 @@ PROMISED = {
     for name in ("checks", "common", "inference", "profiles", "provision")
 } | {"playbooks/plugins": "ansible_collections.gemma3n.setup.plugins"}
 # These are sent as text to another Python, which has libraries that ours lacks.
-SCRIPTS = ("checks/collect/probes/*.py", "inference/npu/compile.py", "inference/npu/worker.py")
+SCRIPTS = (
+    "checks/collect/probes/*.py",
+    "inference/npu/compile.py",
+    "inference/npu/iron_example.py",
+    "inference/npu/worker.py",
+)
 
 
 def defined(clone: Path) -> set[str]:
