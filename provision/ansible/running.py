@@ -21,9 +21,10 @@ from gemma3n_setup.provision.bootstrap.lock import HELD
 from gemma3n_setup.provision.planner.plan import Plan
 
 CONFIG = Path(__file__).with_name("ansible.cfg")
-# Our folder is appended, so that no file in a clone can shadow a library.
+# Our folder is appended, so that no file in a clone can shadow a library. Ansible looks beside
+# sys.argv[0] for `ansible`, the program that hands a password to ssh.
 START = (
-    "import runpy, sys; sys.path.append(sys.argv.pop(1));"
+    "import runpy, sys; sys.path.append(sys.argv.pop(1)); sys.argv[0] = sys.executable;"
     " runpy.run_module('ansible', run_name='__main__')"
 )
 
