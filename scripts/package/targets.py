@@ -1,0 +1,51 @@
+"""Lists the releases that get a package, and what their Python would take from the lock."""
+
+from dataclasses import dataclass
+
+# The newest C library that a wheel may ask for. Every target has this or a newer one.
+GLIBC_MINOR = 34
+
+
+@dataclass(frozen=True)
+class Target:
+    # As in the release's os-release file.
+    id: str
+    version: str
+    codename: str
+    # Of its python3 package.
+    python_minor: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}{self.version}"
+
+    @property
+    def python(self) -> str:
+        return f"3.{self.python_minor}"
+
+    @property
+    def marker_values(self) -> dict[str, str]:
+        """Return every value that a marker can name, so that none is the builder's own."""
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": f"{self.python}.0",
+            "os_name": "posix",
+            "platform_machine": "x86_64",
+            "platform_python_implementation": "CPython",
+            "platform_release": "",
+            "platform_system": "Linux",
+            "platform_version": "",
+            "python_full_version": f"{self.python}.0",
+            "python_version": self.python,
+            "sys_platform": "linux",
+        }
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("debian", "13", "trixie", 13),
+        Target("ubuntu", "24.04", "noble", 12),
+        Target("ubuntu", "26.04", "resolute", 14),
+    )
+}
