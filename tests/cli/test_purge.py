@@ -22,6 +22,7 @@ def undo(home, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(command, "plan_undo", lambda *_, **__: UndoPlan())
     monkeypatch.setattr(command, "Journal", lambda: None)
     monkeypatch.setattr(terminal, "is_interactive", lambda: True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home / "hub/hub"))
     paths.cache().mkdir()
     cache_gemma4(home)
     for tag in ("gemma3:1b", "llama3.2:1b"):

@@ -8,7 +8,7 @@ DEFAULT_KERNEL = "sudo grep -om1 'vmlinuz-[0-9]*' /boot/grub/grub.cfg"
 # Lists every file that setup may touch, with its size and time.
 STATE = """
 sudo find /etc /opt /usr/local /var/lib/gemma3n-setup /var/lib/dpkg/status ! -type d \
-    ! -name verdict.json \
+    ! -name verdict.json ! -name last-good.json ! -path '/var/lib/gemma3n-setup/guard/*' \
     -printf '%p %s %T@\\n' 2>/dev/null | sort
 """
 

@@ -56,7 +56,7 @@ def test_each_add_on_is_installed_proven_left_as_it_is_and_undone(journey, machi
     assert report["proofs"]["fastflowlm"]["detail"] == "gemma4-it:e2b answered rightly"
 
     undone = machine.tool("undo --yes")
-    assert {"kind": "account", "name": "lemonade"}.items() <= undone["stays"][-2].items()
+    assert [one["name"] for one in undone["stays"] if one["kind"] == "account"] == ["lemonade"]
     undone["stays"] += [{"kind": "file", "name": name} for name in ACCOUNTS]
     assert_restored(machine, journey.footprint, undone)
     assert machine.ssh(

@@ -23,7 +23,7 @@ RELEASE = "7a298791f9907b147baf04ea4b3fec9db22e86d1"
 GIT = ("git", "-c", f"safe.directory={REPOSITORY}", "-C", REPOSITORY)
 OLD_TOOL = "../release/gemma3n-setup"
 INSTALLED_DIGEST = "cat /opt/gemma3n-setup/tool/digest"
-SETUPS_UNITS = "find /etc/systemd -name 'gemma3n-setup-*'"
+SETUPS_UNITS = "find /etc/systemd -name 'gemma3n-setup-*' ! -name '*-guard.*'"
 # With reboot.target masked, the reboot that setup has scheduled fails, and leaves all as it was.
 RUN_UNTIL_THE_REBOOT = """
 sudo systemctl mask --runtime reboot.target

@@ -28,7 +28,7 @@ def apt(tmp_path, monkeypatch):
     monkeypatch.setattr(apt_files, "APT", tmp_path / "apt")
     # Here a key file holds its own fingerprint.
     monkeypatch.setattr(apt_keys, "primary_fingerprints", lambda file: file.read_text().split())
-    for name in ("LOGS", "THIS_BOOT"):
+    for name in ("CACHE", "LOGS", "THIS_BOOT"):
         monkeypatch.setattr(undo, name, tmp_path / name)
     return tmp_path / "apt"
 

@@ -82,7 +82,7 @@ def test_a_folder_that_undo_would_not_remove_is_refused(tmp_path, folder):
 
 
 def test_undo_removes_the_runtime_and_links_that_a_release_left_unrecorded(tmp_path, monkeypatch):
-    for name in ("LOGS", "THIS_BOOT"):
+    for name in ("CACHE", "LOGS", "THIS_BOOT"):
         monkeypatch.setattr(undo, name, tmp_path / name)
     state, installed, model = tmp_path / "state", tmp_path / "opt", tmp_path / "model.gguf"
     for folder in (state / "models", installed / "runtime"):

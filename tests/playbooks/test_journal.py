@@ -18,7 +18,7 @@ VERSION_1 = Path(__file__).with_name("journal-1.json")
 
 @pytest.fixture(autouse=True)
 def nothing_of_this_machine(tmp_path, monkeypatch):
-    for name in ("LOGS", "THIS_BOOT"):
+    for name in ("CACHE", "LOGS", "THIS_BOOT"):
         monkeypatch.setattr(undo_module, name, tmp_path / name)
 
 

@@ -93,7 +93,7 @@ def root(tmp_path, monkeypatch):
     monkeypatch.setattr(apt_files, "APT", root / "etc/apt")
     monkeypatch.setattr(apt_sources, "REFRESHED", tmp_path / "refreshed")
     monkeypatch.setattr(apt_sources, "THIS_BOOT", tmp_path)
-    for name in ("LOGS", "THIS_BOOT"):
+    for name in ("CACHE", "LOGS", "THIS_BOOT"):
         monkeypatch.setattr(undo, name, tmp_path / name)
     return root
 
