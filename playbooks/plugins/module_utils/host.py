@@ -11,7 +11,7 @@ from .children import SYSTEM_PATH as SYSTEM_PATH
 from .children import run_to_end
 
 # The collection's version. It needs the same version of the Python package.
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 STATE = Path("/var/lib/gemma3n-setup")
 # Emptied at boot, so no clock has to be trusted.
 THIS_BOOT = Path("/run/gemma3n-setup")
