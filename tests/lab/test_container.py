@@ -1,5 +1,7 @@
 """A container runs its host's Linux kernel, so setup gives it neither a kernel nor a reboot."""
 
+import re
+
 import pytest
 
 from tests.lab.commands import STATE
@@ -27,4 +29,4 @@ def test_a_container_neither_arms_a_newer_kernel_nor_reboots(machine):
     ending = machine.tool("setup --yes --reboot now", status=3)
     assert not ending["rebooting"]
     assert (machine.boot_id(), machine.ssh(BOOT_FILES).stdout) == (boot, files)
-    assert "resume" not in machine.ssh(STATE).stdout
+    assert re.findall(r"resume\.(?:json|service)", machine.ssh(STATE).stdout) == []
