@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from gemma3n_setup.checks.facts import stack
+from gemma3n_setup.checks.goals import GEMMA3N
 from gemma3n_setup.checks.report import Report
 from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.common.text import printable
@@ -20,6 +22,12 @@ GAUGES = {
         "1 for the grade that a stage's counters give.",
         ("stage", "device", "grade"),
     ),
+    "taken_timestamp_seconds": ("When the machine was examined.", ()),
+    "last_ready_timestamp_seconds": ("When Gemma 3n was last proven on it.", ()),
+    "change": (
+        "1 for each change since then, while Gemma 3n has not been proven again.",
+        ("what", "before", "after", "suspect"),
+    ),
     "info": ("Always 1. The labels describe the machine.", INFO),
 }
 
@@ -28,15 +36,19 @@ class Metrics:
     def __init__(self, *shared_labels: str) -> None:
         self.registry = CollectorRegistry()
         self.gauges = {
-            name: Gauge(
-                f"gemma3n_setup_{name}", meaning, shared_labels + labels, registry=self.registry
-            )
+            # A gauge without labels would show a 0 before it is set, so it waits for its value.
+            name: Gauge(f"gemma3n_setup_{name}", meaning, shared_labels + labels, registry=None)
             for name, (meaning, labels) in GAUGES.items()
         }
+        self.registered: set[str] = set()
 
     def add(self, report: Report, snapshot: Snapshot, *shared: str) -> None:
         def put(gauge: str, value: float, *labels: str | None) -> None:
-            self.gauges[gauge].labels(*(printable(one or "") for one in shared + labels)).set(value)
+            chosen, words = self.gauges[gauge], [printable(one or "") for one in shared + labels]
+            (chosen.labels(*words) if words else chosen).set(value)
+            if gauge not in self.registered:
+                self.registry.register(chosen)
+                self.registered.add(gauge)
 
         for name in VERDICTS:
             put("verdict", name == report.verdict, name)
@@ -51,6 +63,14 @@ class Metrics:
                 put("smoke_stage_seconds", stage.seconds, stage.name, stage.device, stage.status)
             if stage.ran_there:
                 put("smoke_stage_ran_there", 1, stage.name, stage.device, stage.ran_there.grade)
+        if report.taken_at:
+            put("taken_timestamp_seconds", report.taken_at)
+        record = stack.last_good(snapshot.evidence)
+        is_ready = report.verdict == "ready" and report.goal == GEMMA3N.id
+        if last_ready := report.taken_at if is_ready else record and record.taken_at:
+            put("last_ready_timestamp_seconds", last_ready)
+        for one in () if is_ready or snapshot.since else report.changes or ():
+            put("change", 1, one.what, one.before, one.after, "yes" if one.explains else "no")
         npu, igpu = report.hardware.npu, report.hardware.igpu
         about_npu = (npu.family, npu.firmware) if npu else (None, None)
         kernel = snapshot.evidence.kernel_release

@@ -6,14 +6,17 @@ from typing import Literal
 
 import msgspec
 
+from gemma3n_setup.checks.changes import Change, changes_between, mark_suspects
 from gemma3n_setup.checks.diagnosis import Diagnosis, Finding, parsing_evidence
-from gemma3n_setup.checks.facts import igpu, npu, system, versions
+from gemma3n_setup.checks.facts import igpu, npu, stack, system, versions
 from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.goals import GEMMA3N, goal_saved_in
 from gemma3n_setup.checks.remedies import Fix, fix_for
 from gemma3n_setup.checks.rules.graph import APPLICATIONS
-from gemma3n_setup.checks.snapshot import Evidence, Recorded
+from gemma3n_setup.checks.snapshot import Evidence, Recorded, Snapshot
+from gemma3n_setup.checks.way_back import way_back
 from gemma3n_setup.common.errors import Exit
+from gemma3n_setup.common.text import as_date
 from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport
 from gemma3n_setup.profiles.causes import causes
@@ -99,6 +102,17 @@ class Hardware(msgspec.Struct):
     igpu: IgpuReport | None = None
 
 
+class Baseline(msgspec.Struct):
+    """Says what the changes are measured from."""
+
+    kind: Literal["last-good", "snapshot"]
+    taken_at: float | None
+
+    def __str__(self) -> str:
+        event = "it last worked" if self.kind == "last-good" else "the other snapshot"
+        return f"since {event}" + (f", on {as_date(self.taken_at)}" if self.taken_at else "")
+
+
 class Report(msgspec.Struct, kw_only=True):
     schema: int = 1
     verdict: Literal["ready", "configured", "not-ready"]
@@ -122,6 +136,13 @@ class Report(msgspec.Struct, kw_only=True):
     application_fault: ApplicationFault | None = None
     # By the add-on's name, or "service".
     proofs: dict[str, Proof] = {}
+    # In seconds since 1970. None for an example, or an earlier release's snapshot.
+    taken_at: float | None = None
+    # These two are None if there is nothing to compare with.
+    changes: list[Change] | None = None
+    compared_with: Baseline | None = None
+    # What takes back the changes that can explain a root cause.
+    way_back: list[Fix] = []
 
     def exit_status(self, must_be_ready: bool = False) -> Exit:
         """Return the doctor's exit status. `configured` is good unless `must_be_ready`."""
@@ -158,7 +179,7 @@ def build_report(diagnosis: Diagnosis, mended: Collection[str]) -> Report:
     with suppress(Unknown):
         support = support_for(one_line(system.processor(evidence)))
     shown = (finding for finding in diagnosis.findings.values() if finding.is_shown)
-    return Report(
+    report = Report(
         verdict=diagnosis.verdict,
         synthetic=snapshot.synthetic,
         distribution=one_line(release.name) if release else None,
@@ -175,7 +196,26 @@ def build_report(diagnosis: Diagnosis, mended: Collection[str]) -> Report:
         goal=diagnosis.goal.id,
         applications=versions.applications(evidence),
         suggested_goals=_suggested_goals(diagnosis) if diagnosis.goal is GEMMA3N else [],
+        taken_at=snapshot.taken_at,
     )
+    _add_changes(report, snapshot)
+    return report
+
+
+def _add_changes(report: Report, snapshot: Snapshot) -> None:
+    earlier = snapshot.since or stack.last_good(snapshot.evidence)
+    if earlier is None:
+        return
+    now, is_own = stack.record_of(snapshot), snapshot.since is None
+    report.compared_with = Baseline("last-good" if is_own else "snapshot", earlier.taken_at)
+    report.changes = changes_between(earlier, now)
+    layers = ((cause, report.first_showing(cause).layer) for cause in report.root_causes)
+    mark_suspects(report.changes, ((cause, layer) for cause, layer in layers if layer))
+    # Another release's packages and Linux kernel are no way back for this one.
+    if not any(change.what == stack.DISTRIBUTION for change in report.changes):
+        suspects = [change for change in report.changes if change.explains]
+        with suppress(Unknown), parsing_evidence():
+            report.way_back = way_back(suspects, snapshot.evidence, is_looked_up=is_own)
 
 
 def _suggested_goals(diagnosis: Diagnosis) -> list[str]:

@@ -1,5 +1,6 @@
 """Defines and loads a snapshot of a machine's raw evidence. docs/bug-reports.md has the format."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import msgspec
 from gemma3n_setup import __version__
 from gemma3n_setup.checks.hardware_trial import HardwareTrial
 from gemma3n_setup.checks.history import History
+from gemma3n_setup.checks.stack_record import StackRecord, Time
 from gemma3n_setup.common.errors import UNPARSABLE, BadInput
 from gemma3n_setup.common.files import read_input
 from gemma3n_setup.inference.proofs.record import Proof
@@ -104,11 +106,14 @@ class Snapshot(msgspec.Struct, kw_only=True):
     version: int = VERSION
     tool: str = __version__
     synthetic: bool = False
+    taken_at: Time | None = None
     evidence: Evidence
     smoke: SmokeReport | None = None
     why_no_smoke: str = ""
     # By the add-on's name, or "service".
     proofs: dict[str, Proof] = {}
+    # What --since compares it with, in place of the last-good record in its evidence.
+    since: StackRecord | None = None
     # These are added on saving.
     profile: Profile | None = None
     goal: str = ""
@@ -118,7 +123,8 @@ class Snapshot(msgspec.Struct, kw_only=True):
 
 
 def snapshot_of(collected: dict[str, Any]) -> Snapshot:
-    return Snapshot(evidence=msgspec.convert(collected, Evidence, str_keys=True))
+    evidence = msgspec.convert(collected, Evidence, str_keys=True)
+    return Snapshot(taken_at=round(time.time(), 3), evidence=evidence)
 
 
 def example_names() -> list[str]:

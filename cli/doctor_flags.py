@@ -22,6 +22,7 @@ class Flags(msgspec.Struct, frozen=True, kw_only=True):
     goal: str | None
     symptom: str | None
     replay: str | None
+    since: str | None
     save: Path | None
     form: Format
     output: Path | None
@@ -47,6 +48,8 @@ class Flags(msgspec.Struct, frozen=True, kw_only=True):
             )
         if self.fix and self.symptom:
             raise BadInput("--fix mends every cause that it can, so --symptom does not go with it.")
+        if self.fix and self.since:
+            raise BadInput("--fix takes nothing back, so --since does not go with it.")
         if self.model and (self.quick or self.replay or self.fix):
             raise BadInput(
                 "--model is for the smoke inference here: not with --quick, --from or --fix."
@@ -56,5 +59,5 @@ class Flags(msgspec.Struct, frozen=True, kw_only=True):
         outputs = (self.save, self.output)
         for path in filter(None, outputs):
             require_writable(path)
-        inputs = (self.replay, self.profile, self.model, self.llama_server, self.symptom)
-        require_distinct(outputs, inputs)
+        inputs = (self.replay, self.since, self.profile, self.model, self.symptom)
+        require_distinct(outputs, (*inputs, self.llama_server))

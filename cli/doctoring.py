@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from gemma3n_setup.checks.diagnosis import Diagnosis, diagnose, profile_for
+from gemma3n_setup.checks.facts.stack import record_of
 from gemma3n_setup.checks.goals import goal_named, goal_saved_in
 from gemma3n_setup.checks.report import Report
-from gemma3n_setup.checks.snapshot import Snapshot, snapshot_of
-from gemma3n_setup.checks.status import last_verdict
+from gemma3n_setup.checks.snapshot import Snapshot, load_snapshot, snapshot_of
+from gemma3n_setup.checks.status import last_good, last_verdict
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.doctor_flags import Flags, Format
 from gemma3n_setup.cli.examining import run_tests, shareable, snapshot_for
@@ -21,11 +22,13 @@ from gemma3n_setup.provision.planner.report import report_on
 def carry_out(flags: Flags, error_seen: str | None, examination: HeadStart | None) -> int:
     """Judge this machine, or a snapshot if there is no `examination`. Return the exit status."""
     named_goal = None if flags.goal is None else goal_named(flags.goal)
+    since = None if flags.since is None else record_of(load_snapshot(flags.since))
     if examination:
         with terminal.working("Examining this machine"):
             snapshot = snapshot_of(examination.evidence())
     else:
         snapshot = snapshot_for(flags.replay, flags.user)
+    snapshot.since = since or snapshot.since
     goal = named_goal or goal_saved_in(snapshot)
     profile = options.with_server(profile_for(snapshot, flags.profile), flags.llama_server)
 
@@ -42,6 +45,7 @@ def carry_out(flags: Flags, error_seen: str | None, examination: HeadStart | Non
     # A trial of other parts says nothing about the machine as it is set up.
     if examination and not (flags.profile or flags.llama_server or flags.npu_kernel or flags.model):
         last_verdict.remember(report)
+        last_good.remember(diagnosis)
     _show(report, diagnosis, flags, error_seen)
     return report.exit_status(flags.must_be_ready)
 

@@ -29,6 +29,8 @@ IRON_MARK_IN_HOME = f"{IRON_IN_HOME}/env/gemma3n-setup-pins"
 STATE = Path("/var/lib/gemma3n-setup")
 APPLIED_PROFILE = STATE / "profile.json"
 NPU_KERNEL_RECORD = STATE / "npu-kernel.json"
+# In STATE for root, and in `user_state` for anyone else.
+LAST_GOOD = "last-good.json"
 HISTORY = STATE / "history.json"
 UNFINISHED = STATE / "unfinished.json"
 # For root alone: the mirrors' addresses with their passwords, which the other records mask.

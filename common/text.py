@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 from collections.abc import Iterable
 
 # Control codes drive a terminal, and the direction marks reorder what a reader sees.
@@ -25,3 +26,7 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """Return "1 test" or "2 tests", for a noun whose plural only adds an s."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def as_date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))

@@ -67,6 +67,7 @@ USERS_FILES = (
     "pytorch-build",
     "lemonade-backends",
     "iron-pins",
+    "own-last-good",
 )
 USERS_COMMANDS = ("vulkaninfo", "rocminfo", "flm-validate", "ollama-version", "llama-devices")
 KERNEL_FILES = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")

@@ -12,7 +12,7 @@ from gemma3n_setup.checks.facts.evidence import lines_if_any
 from gemma3n_setup.checks.goals import GEMMA3N, GOALS
 from gemma3n_setup.checks.report import CheckReport, Report
 from gemma3n_setup.checks.snapshot import MARKDOWN_HEADING, Evidence, Snapshot
-from gemma3n_setup.common.text import printable
+from gemma3n_setup.common.text import as_date, printable
 from gemma3n_setup.inference.smoke.report import Stage
 from gemma3n_setup.profiles.causes import causes
 
@@ -47,6 +47,8 @@ def _sections(report: Report, snapshot: Snapshot) -> Iterator[str]:
         yield f"The platform is proven, so this belongs with {fault.title}: {fault.tracker}\n\n"
     for label, status in (("Root cause", "fail"), ("Warning", "warn")):
         yield from (_cause(label, check) for check in report.to_mend(status))
+    if report.compared_with:
+        yield f"### What changed {report.compared_with}\n\n" + _fenced(_changes(report))
     yield "### Machine\n\n" + _fenced(_machine(report, snapshot))
     if report.applications:
         yield "### Applications\n\n" + _fenced(map(str, report.applications))
@@ -90,6 +92,13 @@ def _cause(label: str, check: CheckReport) -> str:
     )
 
 
+def _changes(report: Report) -> list[str]:
+    return [
+        str(change) + (f" (can explain {', '.join(change.explains)})" if change.explains else "")
+        for change in report.changes or ()
+    ] or ["no version or option"]
+
+
 def _stage(stage: Stage) -> str:
     facts = [f"{stage.name} on {stage.device}"]
     if stage.error is not None:
@@ -106,6 +115,8 @@ def _machine(report: Report, snapshot: Snapshot) -> Iterator[str]:
         return " ".join(line.text for line in lines_if_any(evidence, name))
 
     yield f"Tool:      gemma3n-setup {snapshot.tool}, profile {report.profile}"
+    if report.taken_at:
+        yield f"Taken:     {as_date(report.taken_at)}"
     yield f"Model:     {joined('model')}"
     yield f"Processor: {report.support.product if report.support else 'unknown'}"
     yield f"System:    {report.distribution}, Linux {evidence.kernel_release}"

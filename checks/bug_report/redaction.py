@@ -15,6 +15,7 @@ import msgspec
 from gemma3n_setup.checks.bug_report import shapes
 from gemma3n_setup.checks.bug_report.accounts import is_personal_home, replace_accounts
 from gemma3n_setup.checks.bug_report.known_names import names_to_replace
+from gemma3n_setup.checks.bug_report.stack_records import remove_records, restore_records
 from gemma3n_setup.checks.bug_report.stand_ins import StandIns
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.facts.limits import MANAGED_FILE
@@ -42,6 +43,7 @@ VERSIONS = {
     "rocm-versions",
     "package-log",
     "rpm-times",
+    *("apt-versions", "pacman-versions", "dnf-versions", "offered-versions", "cached-packages"),
 }
 # Values that the snapshot's format fixes.
 FIXED_WORDS = {"pass", "fail", "not-run", "cpu", "npu", "igpu", *get_args(Grade)}
@@ -95,6 +97,7 @@ def _redacted(original: Snapshot, names: Mapping[str, str]) -> Snapshot:
             reading.path = f"{folder}/{file}"
     # The snapshot's own profile takes the place of this copy, which has the mirrors' addresses.
     snapshot.evidence.files["applied-profile"] = []
+    remove_records(snapshot)
 
     cleaner = _Cleaner(stand_ins, names, original.evidence.user.home, snapshot.evidence.user.name)
     document = cleaner.document(msgspec.to_builtins(snapshot) | {"profile": None})
@@ -104,9 +107,11 @@ def _redacted(original: Snapshot, names: Mapping[str, str]) -> Snapshot:
         if (host := cleaner.text(snapshot.profile.service.host)) != snapshot.profile.service.host:
             _use_example_address(document, host)
     try:
-        return msgspec.convert(document, Snapshot, str_keys=True)
+        redacted = msgspec.convert(document, Snapshot, str_keys=True)
     except msgspec.ValidationError as error:
         raise BadInput(f"This snapshot cannot be redacted: {error}.") from error
+    restore_records(original, redacted, cleaner.text, cleaner.replace_names)
+    return redacted
 
 
 class _Cleaner:
@@ -136,9 +141,9 @@ class _Cleaner:
         if self._home:
             home = rf"(?<![\w/]){re.escape(self._home)}(?![\w-])"
             text = re.sub(home, lambda _: self._new_home, text)
-        return self._replace_names(self._stand_ins.by_shape(text))
+        return self.replace_names(self._stand_ins.by_shape(text))
 
-    def _replace_names(self, text: str) -> str:
+    def replace_names(self, text: str) -> str:
         return self._stand_ins.by_name(text, self._names)
 
     def _field(self, key: object, value: Any) -> Any:
@@ -146,7 +151,7 @@ class _Cleaner:
         if key in IMPERSONAL | ACCOUNT_FIELDS or str(key).startswith("open /dev/"):
             return value
         if key in VERSIONS:
-            return _map_strings(value, self._replace_names)
+            return _map_strings(value, self.replace_names)
         return self._labelled_value(key, value) or self.document(value)
 
     def _inner_json(self, value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from gemma3n_setup.checks.collect.as_user import gather_as
 from gemma3n_setup.checks.collect.devices import pci_devices
@@ -11,6 +11,7 @@ from gemma3n_setup.checks.collect.readers import Record, Source
 from gemma3n_setup.checks.collect.services import SERVICES, service_details, service_sources
 from gemma3n_setup.checks.collect.session import collect_session, session_sources
 from gemma3n_setup.checks.collect.sources import machine_sources
+from gemma3n_setup.checks.collect.stack import way_back_sources
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import Failure
 
@@ -27,15 +28,24 @@ def collect(user: users.User) -> Record:
     # The machine's last, so that a login cannot overwrite what root has read.
     for section, found in gathering.finish().items():
         evidence[section] = evidence.get(section, {}) | found
-    return evidence | _kernel_user_and_devices(user, pci)
+    return _with_way_back(evidence) | _kernel_user_and_devices(user, pci)
 
 
-def collect_only(user: users.User, names: Collection[str]) -> Record:
-    """Read only the named sources, as this process sees them, without testing any device."""
+def collect_only(
+    user: users.User, names: Collection[str], more: Mapping[str, Source] | None = None
+) -> Record:
+    """Read the named sources and any `more`, as this process sees them, and test no device."""
     gathering, pci = Gathering(), pci_devices()
     sources = _machine_sources_for(user) | session_sources(pci)
     gathering.start({name: source for name, source in sources.items() if name in names})
-    return gathering.finish() | _kernel_user_and_devices(user, pci)
+    gathering.start(more or {})
+    return _with_way_back(gathering.finish()) | _kernel_user_and_devices(user, pci)
+
+
+def _with_way_back(evidence: Record) -> Record:
+    gathering = Gathering()
+    gathering.start(way_back_sources(evidence))
+    return evidence | {name: evidence[name] | found for name, found in gathering.finish().items()}
 
 
 def _machine_sources_for(user: users.User) -> dict[str, Source]:

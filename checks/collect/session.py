@@ -80,6 +80,7 @@ def session_sources(pci: list[Record]) -> dict[str, Source]:
     start_up = [*SYSTEM_START_UP, *(f"{home}/{name}" for name in USER_START_UP)]
     sources: dict[str, Source] = {
         "user-runtime": Runtimes(paths.cache()),
+        "own-last-good": Files([glob.escape(str(paths.user_state() / paths.LAST_GOOD))]),
         "override-settings": Files(start_up, SETS_OVERRIDE),
         "own-unit": Files([f"/proc/{os.getpid()}/cgroup"], OWN_UNIT),
         "selinux-type": Files([f"/proc/{os.getpid()}/attr/current"], r"(?<=_r:)\w+_t\b"),

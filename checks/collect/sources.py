@@ -8,6 +8,7 @@ from gemma3n_setup.checks.collect.boot_and_power import boot_sources, power_sour
 from gemma3n_setup.checks.collect.copies import copy_sources
 from gemma3n_setup.checks.collect.logs import log_sources
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Runtimes, Source
+from gemma3n_setup.checks.collect.stack import stack_sources
 from gemma3n_setup.common import guard_paths, paths
 
 LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
@@ -163,6 +164,7 @@ def machine_sources(uid: int, limits_for: Collection[str] = ()) -> dict[str, Sou
         "fastflowlm-starter": Files([str(paths.FLM_ON_PATH)], r"^# Managed by gemma3n-setup"),
         "lemonade-settings": Files([str(paths.LEMONADE_SETTINGS)], r"^# Managed by gemma3n-setup"),
         "guard-files": Listing([*guard_paths.FILES, *guard_paths.PACKAGE_HOOKS.values()]),
+        **stack_sources(),
         **apt_sources(),
         **boot_sources(),
         **power_sources(),

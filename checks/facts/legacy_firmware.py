@@ -19,14 +19,14 @@ def sends_command_lists_by_default(kernel_release: str) -> bool:
     return version(kernel_release) >= version(pins().kernel.first_with_current_firmware)
 
 
-def _is_legacy(evidence: Evidence, firmware: str) -> bool:
+def is_legacy(evidence: Evidence, firmware: str) -> bool:
     return version(firmware) < version(npu.required(evidence).chip.first_current_firmware)
 
 
 def loaded_legacy_version(evidence: Evidence) -> str | None:
     """Return the version that the driver has loaded, if that is a legacy one."""
     loaded = npu.loaded_firmware(evidence) if npu.required(evidence).is_bound else None
-    return loaded if loaded and version(loaded) and _is_legacy(evidence, loaded) else None
+    return loaded if loaded and version(loaded) and is_legacy(evidence, loaded) else None
 
 
 def has_current_file(evidence: Evidence) -> bool:
@@ -35,10 +35,10 @@ def has_current_file(evidence: Evidence) -> bool:
     if CURRENT_FILES & files.keys():
         return True
     if loaded := npu.loaded_firmware(evidence):
-        return not _is_legacy(evidence, loaded)
+        return not is_legacy(evidence, loaded)
     target = files["npu.sbin"].target if "npu.sbin" in files else None
     linked = re.search(r"npu\.sbin\.([\d.]+)", target or "")
-    return bool(linked and not _is_legacy(evidence, linked[1]))
+    return bool(linked and not is_legacy(evidence, linked[1]))
 
 
 def command_lists_in_force(evidence: Evidence) -> bool | None:

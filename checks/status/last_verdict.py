@@ -35,7 +35,7 @@ class LastVerdict(msgspec.Struct, kw_only=True):
 
     def outdated_by(self) -> str | None:
         """Name what has changed since, of the two things that can be seen at once."""
-        if self.journal_written_ns != _journal_written_ns():
+        if self.journal_written_ns != journal_written_ns():
             return "setup or undo has changed this machine"
         if self.kernel_release != os.uname().release:
             return "another Linux kernel has started"
@@ -60,7 +60,7 @@ def remember(report: "Report") -> None:
         taken_at=time.time(),
         rests_on_smoke=report.verdict == "ready" or has_failed_smoke,
         kernel_release=os.uname().release,
-        journal_written_ns=_journal_written_ns(),
+        journal_written_ns=journal_written_ns(),
     )
     path = _places()[-1]
     if (earlier := read(path)) and earlier.outlasts(verdict):
@@ -93,7 +93,7 @@ def _places() -> list[Path]:
     return [folder / FILE_NAME for folder in folders]
 
 
-def _journal_written_ns() -> int | None:
+def journal_written_ns() -> int | None:
     with suppress(OSError):
         return (paths.STATE / "journal.json").stat().st_mtime_ns
     return None

@@ -28,6 +28,10 @@ def doctor(
         typer.Option(metavar="FILE", help="The error that you saw. What explains it comes first."),
     ] = None,
     replay: options.Replay = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="SNAPSHOT", help="Show what differs from it, on any machine."),
+    ] = None,
     save: Annotated[
         Path | None,
         typer.Option(
@@ -59,6 +63,7 @@ def doctor(
         goal=goal_name,
         symptom=symptom,
         replay=replay,
+        since=since,
         save=save,
         form=options.chosen_format(Format, form, as_json, output),
         output=output,

@@ -15,6 +15,7 @@ from gemma3n_setup.checks.goals import GEMMA3N, GOALS, Goal
 from gemma3n_setup.checks.remedies import Fix
 from gemma3n_setup.checks.report import CheckReport, Report
 from gemma3n_setup.checks.rules.graph import APPLICATIONS
+from gemma3n_setup.cli.render.changes import draw_changes
 from gemma3n_setup.cli.render.smoke import draw_stages
 from gemma3n_setup.cli.render.symptom import draw_application_fault, draw_symptom
 from gemma3n_setup.cli.terminal import as_called, is_narrow, plain, unwrapped
@@ -66,11 +67,16 @@ def _sections(report: Report) -> Iterator[RenderableType]:
     yield from ("", _verdict(report, goal))
     if report.verdict == "ready" and goal is GEMMA3N and not report.symptom:
         yield _what_next(report)
-    for check in report.to_mend("fail"):
-        label = "Root cause" if check.cause == report.root_causes[0] else "Separate cause"
-        yield from _cause(label, "bold red", check, goal)
+    yield from draw_root_causes(report)
+    yield from draw_changes(report)
     if report.application_fault:
         yield from draw_application_fault(report.application_fault)
+
+
+def draw_root_causes(report: Report) -> Iterator[RenderableType]:
+    for check in report.to_mend("fail"):
+        label = "Root cause" if check.cause == report.root_causes[0] else "Separate cause"
+        yield from _cause(label, "bold red", check, GOALS[report.goal])
 
 
 def _checks(report: Report) -> Table:

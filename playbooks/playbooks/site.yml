@@ -68,6 +68,13 @@
           when: not ansible_check_mode and __gemma3n_examined.ready_made_failure | length > 0
           ansible.builtin.include_tasks: tasks/second_kernel.yml
 
+        - name: Remember the stack that works
+          when: not ansible_check_mode and __gemma3n_examined.last_good_record | length > 0
+          gemma3n.setup.records:
+            write:
+              last-good.json: "{{ __gemma3n_examined.last_good_record }}"
+          changed_when: false
+
         - name: Judge the host
           ansible.builtin.set_fact:
             __gemma3n_state: "{{ 'passed' if ansible_check_mode else __gemma3n_examined.state }}"

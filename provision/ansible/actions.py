@@ -17,6 +17,7 @@ from gemma3n_setup.checks.facts.evidence import Unknown
 from gemma3n_setup.checks.goals import GEMMA3N, Goal, goal_named
 from gemma3n_setup.checks.secrets import without_secrets_in
 from gemma3n_setup.checks.snapshot import QUICK, Output, Snapshot, snapshot_of
+from gemma3n_setup.checks.status import last_good
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.inference.proofs.record import Proof
@@ -199,6 +200,7 @@ def _report(
         "verdict": worst.verdict,
         "root_causes": list(worst.by_cause("fail")),
         "state": state,
+        "last_good_record": last_good.text_for(worst),
         "ready_made_failure": failure_to_compile_for(diagnoses[0], planned),
         "has_work": has_work and not planned.refusal,
         # A canary that still waits for its reboot stays the canary.

@@ -4,7 +4,7 @@ import msgspec
 
 from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.checks.snapshot import Snapshot
-from gemma3n_setup.checks.status import last_verdict
+from gemma3n_setup.checks.status import last_good, last_verdict
 from gemma3n_setup.common.errors import Exit
 from gemma3n_setup.provision.local.outcome import Ending
 from gemma3n_setup.provision.local.request import FixRequest, Request
@@ -33,7 +33,9 @@ def conclude(
     ending.settle()
     if ending.is_complete or with_doctor:
         snapshot = with_tests(request, interface, snapshot)
-        ending.doctor = report_on(diagnose(snapshot, request.profile, request.goal))
+        diagnosis = diagnose(snapshot, request.profile, request.goal)
+        ending.doctor = report_on(diagnosis)
+        last_good.remember(diagnosis)
         last_verdict.remember(ending.doctor)
         if ending.outcome == "done":
             return (

@@ -10,7 +10,7 @@ from ..module_utils.journal import Journal
 DOCUMENTATION = """
 module: timer
 short_description: Run a timer so that undo can stop it
-description: Its unit files are the caller's to write. Where systemd is not running, nothing is done.
+description: Its unit files are the caller's to write. Without systemd, nothing is done.
 author: The gemma3n-setup developers
 options:
   name: {description: Of the timer and its service without a suffix., type: str, required: true}
