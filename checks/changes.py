@@ -74,7 +74,9 @@ def changes_between(before: StackRecord, after: StackRecord) -> list[Change]:
             (name, then.get(name, NOT_INSTALLED), now.get(name, NOT_INSTALLED))
             for name in sorted({*then, *now} - PARTS.keys())
         ]
-    return [Change(_line(what), _line(old), _line(new)) for what, old, new in compared if old != new]
+    return [
+        Change(_line(what), _line(old), _line(new)) for what, old, new in compared if old != new
+    ]
 
 
 def _line(text: str) -> str:

@@ -30,3 +30,9 @@ def counted(count: int, noun: str) -> str:
 
 def as_date(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+
+
+def as_age(seconds: float) -> str:
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    unit, size = next((one for one in units if seconds >= one[1]), units[-1])
+    return counted(int(max(0, seconds) // size), unit)

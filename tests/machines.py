@@ -26,6 +26,7 @@ from gemma3n_setup.checks.snapshot import (
     Session,
     Snapshot,
 )
+from gemma3n_setup.checks.status import last_good
 from gemma3n_setup.common import guard_paths, paths
 from gemma3n_setup.inference.proofs.record import Proof
 from gemma3n_setup.inference.smoke.report import SmokeReport, Stage
@@ -71,6 +72,7 @@ USERS_FILES = (
 )
 USERS_COMMANDS = ("vulkaninfo", "rocminfo", "flm-validate", "ollama-version", "llama-devices")
 KERNEL_FILES = ("TensileLibrary_lazy_{}.dat", "Kernels.so-000-{}.hsaco")
+WORKED_AT = 1_790_000_000.0
 NOT_INSTALLED = Output(errno=errno.ENOENT)
 
 
@@ -364,6 +366,18 @@ class Synthetic:
 
     def guarded(self, manager="apt"):
         return self.listing("guard-files", *guard_paths.FILES, guard_paths.PACKAGE_HOOKS[manager])
+
+    def versions(self, packages, manager="apt"):
+        lines = (f"{name} {version}" for name, version in packages.items())
+        return self.command(f"{manager}-versions", printed("\n".join(lines)))
+
+    def recorded(self, taken_at=WORKED_AT, source="last-good"):
+        """As a ready doctor leaves it. Whatever is done to it afterwards is a change."""
+        self.snapshot.taken_at = taken_at
+        record = last_good.text_for(self.diagnosis())
+        self.snapshot.taken_at += 86400
+        self.files[source] = []
+        return self.file(source, f"/{source}.json", record)
 
     def wanting(self, *add_ons):
         self.snapshot.profile = Profile(add_ons=add_ons)

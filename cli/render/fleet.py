@@ -1,8 +1,9 @@
 """Draws a fleet on one screen. Hosts that share a cause, a plan or an outcome share a line."""
 
 import shlex
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from rich.console import Group, RenderableType
@@ -13,22 +14,31 @@ from gemma3n_setup.cli.render.plan import draw_plan
 from gemma3n_setup.cli.render.report import draw_fix
 from gemma3n_setup.cli.render.undo import draw_undo
 from gemma3n_setup.cli.terminal import as_called, plain
+from gemma3n_setup.common.text import as_age
 from gemma3n_setup.module_utils.undo import UndoPlan
 from gemma3n_setup.provision.fleet import summary
+from gemma3n_setup.provision.fleet.order import natural
 from gemma3n_setup.provision.fleet.results import Results
 from gemma3n_setup.provision.local.outcome import Ending
 
-MOST_NAMES = 12
+MOST_NAMES, MOST_CHANGES = 12, 6
+FRESH_SECONDS = 3600
 Parts = Iterator[RenderableType]
 
 
-def draw(command: str, results: Results) -> RenderableType:
-    body = {"doctor": _doctor, "plan": _plans, "setup": _setup, "undo": _undo}[command](results)
+def draw(
+    command: str, results: Results, inventories: Sequence[str] | None = None
+) -> RenderableType:
+    """Draw a command's results. A remedy's command repeats the `inventories` that were named."""
+    if command in ("doctor", "setup"):
+        body = (_doctor if command == "doctor" else _setup)(results, inventories or ())
+    else:
+        body = (_plans if command == "plan" else _undo)(results)
     return Group(*body, *_unreachable(results))
 
 
 def _names(hosts: Iterable[str]) -> str:
-    names = [" ".join(name.split()) for name in sorted(hosts)]
+    names = [" ".join(name.split()) for name in sorted(hosts, key=natural)]
     more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
     return ", ".join(names[:MOST_NAMES]) + more
 
@@ -51,9 +61,10 @@ def _tally(states: Iterable[str], results: Results) -> Text:
     return plain(", ".join(f"{n} {state}" for state, n in sorted(counts.items())) + ".", "bold")
 
 
-def _doctor(results: Results) -> Parts:
+def _doctor(results: Results, inventories: Sequence[str]) -> Parts:
     yield _tally((host.report.verdict for host in results.examined.values()), results)
-    yield from _causes(results.examined)
+    yield from _ages(results.examined)
+    yield from _causes(results.examined, inventories)
     drift = summary.drift_of(results.examined)
     if drift.profile or drift.peers:
         yield plain("\nDrift", "bold")
@@ -63,14 +74,31 @@ def _doctor(results: Results) -> Parts:
         yield plain(f"Behind the profile in {steps}: ") + plain(_names(hosts), "cyan")
     for odd in drift.peers:
         for value, hosts in _hosts_by_text(odd.hosts.items()).items():
-            text = f"{odd.what} {value}, where like hardware ({odd.hardware}) has {odd.usual}: "
+            like = ", ".join(filter(None, (odd.hardware, odd.distribution)))
+            text = f"{odd.what} {value}, where like hardware ({like}) has {odd.usual}: "
             yield plain(text) + plain(_names(hosts), "cyan")
 
 
-def _causes(hosts: summary.Hosts) -> Parts:
+def _ages(hosts: summary.Hosts) -> Parts:
+    """Say how old the results are, unless they have only just been taken."""
+    now, times = time.time(), ((name, host.report.taken_at) for name, host in hosts.items())
+    ages = ((name, as_age(now - at)) for name, at in times if at and now - at >= FRESH_SECONDS)
+    for age, names in _hosts_by_text(ages).items():
+        yield plain(f"Examined {age} ago: ") + plain(_names(names), "cyan")
+
+
+def _suspects(cause: str, names: list[str], hosts: summary.Hosts) -> Parts:
+    changes = ((name, one) for name in names for one in hosts[name].report.changes or ())
+    suspects = ((name, str(change)) for name, change in changes if cause in change.explains)
+    for change, sharing in list(_hosts_by_text(suspects).items())[:MOST_CHANGES]:
+        yield plain(f"Changed since it worked, {change}, on ") + plain(_names(sharing), "cyan")
+
+
+def _causes(hosts: summary.Hosts, inventories: Sequence[str]) -> Parts:
     for group in summary.groups_of(hosts):
         label, style = ("Root cause", "bold red") if group.kind == "root" else ("Warning", "yellow")
         yield _heading(f"{label}: {group.title} [{group.cause}]", group.hosts, style)
+        yield from _suspects(group.cause, group.hosts, hosts)
         goals = {hosts[name].report.goal for name in group.hosts}
         if group.remedy.by_setup and GEMMA3N.id not in goals:  # fleet setup would install it all
             commands = (f"gemma3n-setup doctor --for {goal} --fix" for goal in sorted(goals))
@@ -78,8 +106,10 @@ def _causes(hosts: summary.Hosts) -> Parts:
         elif group.remedy.by_setup:
             names = shlex.quote(",".join(group.hosts))
             limit = f" --limit {names}" if len(group.hosts) <= MOST_NAMES else ""
-            command = as_called(f"gemma3n-setup fleet setup -i INVENTORY{limit}")
-            yield plain("Fix: ", "bold") + plain(command)
+            sources = "".join(f" -i {shlex.quote(source)}" for source in inventories)
+            command = as_called(f"gemma3n-setup fleet setup{sources}{limit}")
+            label = "Fix: " if inventories else "Fix, with your inventory: "
+            yield plain(label, "bold") + plain(command)
         else:
             yield from draw_fix(group.remedy, with_confirmation=False)
 
@@ -103,7 +133,7 @@ def _plans(results: Results) -> Parts:
         yield from (_heading("Hosts", hosts), draw_plan(plans[hosts[0]]))
 
 
-def _setup(results: Results) -> Parts:
+def _setup(results: Results, inventories: Sequence[str]) -> Parts:
     endings = {name: results.ending(name) for name in results.examined}
     untouched = set(results.untouched)
     states = {
@@ -119,7 +149,7 @@ def _setup(results: Results) -> Parts:
         yield _heading(
             "Untouched, since the rollout stopped. Run it again to carry on", [*untouched]
         )
-    yield from _causes({name: results.examined[name] for name in results.finished})
+    yield from _causes({name: results.examined[name] for name in results.finished}, inventories)
 
 
 def _describe_ending(ending: Ending) -> str:

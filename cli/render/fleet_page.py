@@ -2,13 +2,15 @@
 
 import base64
 import hashlib
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import jinja2
 
-from gemma3n_setup.common.text import printable
+from gemma3n_setup.common.text import as_age, as_date, printable
 from gemma3n_setup.provision.fleet import summary
+from gemma3n_setup.provision.fleet.order import by_name
 from gemma3n_setup.provision.fleet.results import Results
 
 PAGE = Path(__file__).with_name("fleet_page_parts")
@@ -22,7 +24,7 @@ def as_page(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    hosts, drift = dict(sorted(results.examined.items())), summary.drift_of(results.examined)
+    hosts, drift = summary.worst_first(results.examined), summary.drift_of(results.examined)
     usual: dict[str, dict[str, str]] = defaultdict(dict)
     for odd in drift.peers:
         for name in odd.hosts:
@@ -30,7 +32,7 @@ def as_page(results: Results) -> str:
     script = (PAGE / "page.js").read_text()
     page = environment.get_template("page.html").render(
         hosts=hosts,
-        unreachable=dict(sorted(results.unreachable.items())),
+        unreachable=by_name(results.unreachable),
         interrupted=results.interrupted,
         verdicts=Counter(host.report.verdict for host in hosts.values()),
         groups=summary.groups_of(hosts),
@@ -38,6 +40,11 @@ def as_page(results: Results) -> str:
         usual=usual,
         hardware_name=summary.hardware_name,
         versions_of=summary.versions_of,
+        service_of=summary.service_of,
+        tool_of=summary.tool_of,
+        now=time.time(),
+        as_age=as_age,
+        as_date=as_date,
         style=(PAGE / "page.css").read_text(),
         script=script,
         # The page's policy lets this one script run, and no other.

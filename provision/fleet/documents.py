@@ -3,14 +3,15 @@
 from typing import Any
 
 from gemma3n_setup.common.errors import Exit
+from gemma3n_setup.provision.fleet.order import by_name
 from gemma3n_setup.provision.fleet.results import Results
 from gemma3n_setup.provision.fleet.summary import drift_of, groups_of
 
 
 def document_for(command: str, results: Results) -> dict[str, Any]:
-    examined = dict(sorted(results.examined.items()))
+    examined = by_name(results.examined)
     more: dict[str, Any] = {}
-    hosts: dict[str, Any] = dict(sorted(results.undone.items()))
+    hosts: dict[str, Any] = by_name(results.undone)
     if command == "doctor":
         hosts = {name: host.report for name, host in examined.items()}
         more = {"groups": groups_of(examined), "drift": drift_of(examined)}
@@ -19,7 +20,7 @@ def document_for(command: str, results: Results) -> dict[str, Any]:
     elif command == "setup":
         hosts = {name: results.ending(name) for name in examined}
         more = {"untouched": results.untouched}
-    unreachable = dict(sorted(results.unreachable.items()))
+    unreachable = by_name(results.unreachable)
     common = {"schema": 1, "hosts": hosts, "unreachable": unreachable}
     return common | more | {"interrupted": results.interrupted}
 

@@ -13,6 +13,7 @@ from gemma3n_setup.checks.secrets import without_secrets, without_secrets_in
 from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.provision.ansible.failures import explain_failure
 from gemma3n_setup.provision.ansible.running import Event
+from gemma3n_setup.provision.fleet.order import natural
 from gemma3n_setup.provision.local.outcome import Ending
 from gemma3n_setup.provision.planner.plan import Plan
 from gemma3n_setup.provision.planner.planner import make_plan
@@ -105,7 +106,8 @@ class Results:
     @property
     def untouched(self) -> list[str]:
         """Return the hosts that have work, and that the rollout did not get to."""
-        return sorted(self.due - {*self.begun, *self.changed, *self.failures, *self.unreachable})
+        touched = {*self.begun, *self.changed, *self.failures, *self.unreachable}
+        return sorted(self.due - touched, key=natural)
 
     def ending(self, name: str) -> Ending:
         host = self.examined[name]

@@ -8,13 +8,15 @@ from typing import Literal
 import msgspec
 
 from gemma3n_setup.checks.diagnosis import parsing_evidence
-from gemma3n_setup.checks.facts import rocm, xrt
+from gemma3n_setup.checks.facts import rocm, serving, stack, xrt
 from gemma3n_setup.checks.facts.evidence import Unknown, version
 from gemma3n_setup.checks.goals import GEMMA3N
 from gemma3n_setup.checks.remedies import Fix, general_fix
 from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.causes import causes
+from gemma3n_setup.provision.fleet.order import by_name
 from gemma3n_setup.provision.fleet.results import HostResult
+from gemma3n_setup.provision.steps.update import version_present
 
 Hosts = Mapping[str, HostResult]
 ABSENT, UNKNOWN = "none", "unknown"
@@ -33,6 +35,8 @@ class Outliers(msgspec.Struct):
     what: str
     usual: str
     hosts: dict[str, str]
+    # Set for the Linux kernel, which is compared only within one release of a distribution.
+    distribution: str | None = None
 
 
 class Drift(msgspec.Struct):
@@ -44,7 +48,7 @@ class Drift(msgspec.Struct):
 def groups_of(hosts: Hosts) -> list[Group]:
     """Return a group of hosts for each cause: root causes first, and then by size."""
     members: dict[tuple[Literal["root", "warning"], str], dict[str, Fix]] = defaultdict(dict)
-    for name, host in sorted(hosts.items()):
+    for name, host in by_name(hosts).items():
         for check in host.report.checks:
             if check.cause and check.remedy:
                 kind: Literal["root", "warning"] = "root" if check.status == "fail" else "warning"
@@ -92,22 +96,53 @@ def versions_of(host: HostResult) -> dict[str, str]:
     }
 
 
+def worst_first(hosts: Hosts) -> dict[str, HostResult]:
+    """Return the broken hosts, then those with a warning, then the unproven, then the rest."""
+
+    def rank(item: tuple[str, HostResult]) -> int:
+        report = item[1].report
+        if report.root_causes or report.warnings:
+            return 0 if report.root_causes else 1
+        return 3 if report.verdict == "ready" else 2
+
+    return dict(sorted(by_name(hosts).items(), key=rank))
+
+
+def service_of(host: HostResult) -> str:
+    """Return the state of the host's service as systemd words it, and a fall back to the CPU."""
+    with suppress(Unknown), parsing_evidence():
+        unit = serving.unit(host.snapshot.evidence)
+        if unit is None:
+            return ABSENT
+        return f"{unit.state}, on the CPU" if serving.FALLEN_BACK in unit.status else unit.state
+    return UNKNOWN
+
+
+def tool_of(host: HostResult) -> str:
+    """Return the version of the host's own copy of the tool."""
+    evidence = host.snapshot.evidence
+    if "tool-digest" in evidence.files and not evidence.files["tool-digest"]:
+        return ABSENT
+    return version_present(evidence)[:40] or UNKNOWN
+
+
 def drift_of(hosts: Hosts) -> Drift:
     lacking = {
         name: [step.id for step in host.plan.steps if step.role and not step.decided_afterwards]
-        for name, host in sorted(hosts.items())
+        for name, host in by_name(hosts).items()
         if host.report.goal == GEMMA3N.id  # a profile is for Gemma 3n
     }
-    values: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for name, host in sorted(hosts.items()):
+    values: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
+    for name, host in by_name(hosts).items():
+        release = stack.record_of(host.snapshot).parts.get(stack.DISTRIBUTION, UNKNOWN)
         for what, value in versions_of(host).items():
             if value != UNKNOWN:
-                values[hardware_name(host), what][name] = value
+                values[hardware_name(host), what, release if what == "kernel" else ""][name] = value
     peers = []
-    for (hardware, what), by_host in sorted(values.items()):
+    for (hardware, what, release), by_host in sorted(values.items()):
         counts = Counter(by_host.values())
         # In a tie, the newer is taken for the usual one.
         usual = max((count, version(value), value) for value, count in counts.items())[2]
         if odd := {name: value for name, value in by_host.items() if value != usual}:
-            peers.append(Outliers(hardware, what, usual, odd))
+            peers.append(Outliers(hardware, what, usual, odd, release or None))
     return Drift({name: steps for name, steps in lacking.items() if steps}, peers)

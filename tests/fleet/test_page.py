@@ -64,3 +64,23 @@ def test_markup_in_a_name_or_a_log_line_stays_text(page):
     assert f"</script>{MARKUP}" in host.locator("li", has_text="smu cmd 4").inner_text()
     assert f"</td>{MARKUP}" in host.locator("th").inner_text()
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_broken_hosts_come_first_and_each_kind_is_in_natural_order(page):
+    assert shown(page)[1:] == [
+        *("halo-1", "halo-2", "new-1", "new-2", "shut-out", "attic"),
+        *("desk-1", "desk-2", "desk-10", "desk-old"),
+    ]
+
+
+def test_a_row_has_the_age_changes_service_profile_and_tool(page):
+    def row(name):
+        cells = page.locator("#hosts tbody", has_text=name).locator("tr").first.locator("td")
+        return [" ".join(text.split()) for text in cells.all_inner_texts()[2:7]]
+
+    assert row("desk-2") == ["5 hours", "no record", "active", "default", "0.1.7"]
+    assert row("halo-1") == ["3 days", "2 kernel options", "none", "default", "none"]
+    page.get_by_role("button", name="halo-1").click()
+    assert page.get_by_text("kernel options: none -> amd_iommu=off").is_visible()
+    page.get_by_role("button", name="Age", exact=True).click()
+    assert [name for name in shown(page) if name in ("halo-1", "desk-2")] == ["desk-2", "halo-1"]

@@ -3,7 +3,10 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from gemma3n_setup.cli.console import plain_console
+from gemma3n_setup.cli.render.fleet import draw
 from gemma3n_setup.provision.fleet import saved
+from gemma3n_setup.provision.fleet.order import natural
 from tests.fleet.conftest import MARKUP, ODD_NAME
 
 
@@ -46,6 +49,30 @@ def test_drift_is_from_the_profile_and_from_like_hardware(cli, snapshots):
         "kernel": ("7.3.4+deb13-amd64", {"desk-old": "7.1.8"}),
         "firmware": ("1.1.2.64", {"desk-old": "1.1.2.65"}),
     }
+
+
+def test_another_distributions_kernel_is_no_drift(cli, snapshots):
+    peers = cli("fleet", "doctor", "--from", snapshots, "--json").json["drift"]["peers"]
+    kernels = [(odd["distribution"], *odd["hosts"]) for odd in peers if odd["what"] == "kernel"]
+    assert kernels == [("debian-13", "desk-old")]
+
+
+def test_the_report_has_ages_changes_and_a_command_that_can_be_pasted(snapshots):
+    def screen(*inventories):
+        console = plain_console(width=200)
+        with console.capture() as printed:
+            console.print(draw("doctor", saved.load(snapshots), inventories))
+        return printed.get()
+
+    assert "Examined 3 days ago: halo-1" in screen()
+    assert "kernel options: none -> amd_iommu=off, on halo-1" in screen()
+    assert "fleet setup -i 'my hosts' -i b, --limit new-1,new-2" in screen("my hosts", "b,")
+    assert "INVENTORY" not in screen()
+
+
+def test_names_are_in_natural_order():
+    names = ["1", "a", "ws-0", "ws-02", "ws-2", "ws-2b", "ws-10", "ws-" + "9" * 5000]
+    assert sorted(names[::-1], key=natural) == names
 
 
 @pytest.mark.parametrize("command", ["doctor", "plan"])

@@ -2,7 +2,10 @@
 const byId = (id) => document.getElementById(id);
 const table = byId("hosts");
 const hosts = [...table.tBodies];
-const cellText = (host, column) => host.rows[0].cells[column]?.textContent.trim() ?? "";
+function cellText(host, column) {
+  const cell = host.rows[0].cells[column];
+  return cell?.dataset.order ?? cell?.textContent.trim() ?? "";
+}
 // Numeric, so that host-9 comes before host-10, and 6.8 before 6.12.
 const order = new Intl.Collator(undefined, { numeric: true });
 
