@@ -127,7 +127,9 @@ def test_it_is_harmless_without_the_tool_and_a_profile_removes_it(guarded):
 
     profile = lab_profile(guarded, more="[guard]\nenable = false")
     guarded.tool(f"setup --yes --profile {profile}")
-    left = "sudo find /etc /usr/local /var/lib/gemma3n-setup -name '*guard*' -o -name '*-package-hook'"
+    left = (
+        "sudo find /etc /usr/local /var/lib/gemma3n-setup -name '*guard*' -o -name '*-package-hook'"
+    )
     assert guarded.ssh(left).stdout == ""
     assert guarded.ssh("systemctl list-units --no-legend 'gemma3n-setup-guard*'").stdout == ""
     assert guarded.tool("plan")["steps"] == []

@@ -76,7 +76,9 @@ def test_a_proxy_holds_across_sudo_and_the_restart(proxy):
         fetched = [line for line in log().removeprefix(earlier).splitlines() if ".deb HTTP" in line]
         assert (len(fetched), "vulkan-tools" in fetched[0]) == (1, True)
         assert "conda" not in log().removeprefix(earlier)
-        places = "/etc /opt/gemma3n-setup/{tool,copies/*/tool} /var/lib/gemma3n-setup /run/gemma3n-setup"
+        places = (
+            "/etc /opt/gemma3n-setup/{tool,copies/*/tool} /var/lib/gemma3n-setup /run/gemma3n-setup"
+        )
         assert machine.ssh(f"sudo grep -rlI hunter2 {places}", check=False).stdout == ""
         assert machine.ssh(PASSING_UNITS).stdout == ""
         mode = "systemctl show --value --property=KillMode gemma3n-setup-resume"
