@@ -40,7 +40,12 @@ def test_the_rules_and_the_metrics_pass_its_checks(promtool):
 
 
 def test_each_alert_fires_for_its_own_host_and_no_sooner(promtool, tmp_path):
-    machines = {"good": ready(), "broken": upgraded(), "old": ready(), "warned": ready().rocm()}
+    machines = {
+        "good": ready(),
+        "broken": upgraded(),
+        "old": ready(),
+        "warned": ready().listing("system-runtime").quick(),
+    }
     for name, machine in machines.items():  # promtool's clock starts in 1970
         machine.snapshot.taken_at = 1 if name == "old" else 2 * 86400
     hosts = {name: (one.report(), one.snapshot) for name, one in machines.items()}

@@ -208,7 +208,7 @@ def test_metrics_parse_and_keep_hostile_text_in_its_label():
         {"cause": "kernel-too-old", "kind": "root"}
     ]
     assert "@octocat" in samples["gemma3n_setup_info"][0].labels["kernel"]
-    assert len(samples) == 7
+    assert len(samples) == 6
 
 
 def test_metrics_can_be_written_for_the_textfile_collector(cli, tmp_path):

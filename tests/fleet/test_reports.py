@@ -72,7 +72,7 @@ def test_the_report_has_ages_changes_and_a_command_that_can_be_pasted(snapshots)
 
 def test_names_are_in_natural_order():
     names = ["1", "a", "ws-0", "ws-02", "ws-2", "ws-2b", "ws-10", "ws-" + "9" * 5000]
-    assert sorted(names[::-1], key=natural) == names
+    assert sorted(set(names), key=natural) == names
 
 
 @pytest.mark.parametrize("command", ["doctor", "plan"])

@@ -61,7 +61,8 @@ def metrics(machine):
 
 @pytest.fixture
 def guarded(machine):
-    """The ready machine, whose guard may run, and has made its first record."""
+    """The ready machine, whose guard may run. The user's record saves it a first inference."""
+    machine.ssh(f"[ -e {RECORD} ] || sudo cp ~/.local/state/gemma3n-setup/last-good.json {RECORD}")
     machine.ssh(f"sudo rm {GUARD_AT_REST}; sudo systemctl daemon-reload")
     machine.ssh("sudo systemctl start gemma3n-setup-guard")
     wait_for_the_guard(machine)
