@@ -12,6 +12,7 @@ from gemma3n_setup.checks.facts.stack import KERNEL
 from gemma3n_setup.checks.remedies import Fix
 from gemma3n_setup.checks.snapshot import Evidence, Output
 from gemma3n_setup.common import stack_packages
+from gemma3n_setup.common.stack_packages import LOADED_AT_BOOT
 
 INSTALL = {
     "apt": "sudo apt-get install --allow-downgrades",
@@ -26,7 +27,6 @@ ARCHIVES = {
     "arch": "the Arch Linux Archive",
     "fedora": "Fedora's Koji",
 }
-TAKE_A_REBOOT = ("kernel", "driver", "firmware")
 
 
 def way_back(suspects: list[Change], evidence: Evidence, is_looked_up: bool) -> list[Fix]:
@@ -58,14 +58,14 @@ def _reinstalling(changes: list[Change], evidence: Evidence, is_looked_up: bool)
     found = [(one, _argument_for(one, manager, evidence, offered)) for one in earlier]
     if arguments := [argument for _, argument in found if argument]:
         commands = [f"{INSTALL[manager]} {' '.join(map(_quoted, arguments))}"]
-        takes_reboot = any(one.area in TAKE_A_REBOOT for one, argument in found if argument)
+        takes_reboot = any(one.area in LOADED_AT_BOOT for one, argument in found if argument)
         # The other two rebuild the initramfs by themselves.
         commands += ["sudo dracut --force"] if takes_reboot and manager == "dnf" else []
         is_sure = manager == "pacman" or (manager == "apt" and offered is not None)
-        unsure = "" if is_sure else f", if a repository still has it. {_archive_of(release)}"
+        condition = "" if is_sure else ", if a repository still has it"
         yield _fix(
-            f"Install what worked{unsure or '.'} The next upgrade replaces it again."
-            f" {HOLD[manager]} prevents that, and its security updates too.",
+            f"Install what worked{condition}. The next upgrade replaces it again, unless"
+            f" {HOLD[manager]} keeps it back, along with its security updates.",
             *commands,
             then="reboot" if takes_reboot else None,
         )

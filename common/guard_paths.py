@@ -22,3 +22,5 @@ RESULTS = STATE / "guard"
 METRICS, NOTICE = RESULTS / "gemma3n-setup.prom", RESULTS / "notice.txt"
 # What the guard saw when it last looked, in this boot.
 LAST_LOOK = LOCK.with_name("guard-last-look")
+# The stack as the guard first saw it in this boot, which is what the Linux kernel has loaded.
+STACK_AT_BOOT = LOCK.with_name("stack-at-boot.json")

@@ -12,6 +12,8 @@ AREAS = {
     "rocm": r"((amd)?rocm|(lib)?rocblas|libamdhip|hip-runtime|libhsa-runtime|hsa-rocr)[\w.+-]*",
     "application": r"(lemonade|fastflowlm|ollama|llama[.-]cpp)[\w.+-]*",
 }
+# A new version of these does nothing until the next boot.
+LOADED_AT_BOOT = ("kernel", "driver", "firmware")
 # dpkg adds the architecture to a package that can be installed for several.
 NAME = rf"({'|'.join(AREAS.values())})(:\w+)?"
 VERSION = r"\w[\w.+~:^-]*"

@@ -17,7 +17,7 @@ FREE_TEXT = ("kernel options", "module options", "model")
 
 def remove_records(snapshot: Snapshot) -> None:
     snapshot.since = None
-    for source in stack.RECORDS:
+    for source in (*stack.RECORDS, "stack-at-boot"):
         snapshot.evidence.files.pop(source, None)
 
 

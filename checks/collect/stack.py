@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 
 from gemma3n_setup.checks.collect.readers import Command, Files, Listing, Record, Source
-from gemma3n_setup.common import paths, stack_packages
+from gemma3n_setup.common import guard_paths, paths, stack_packages
 from gemma3n_setup.common.errors import UNPARSABLE
 from gemma3n_setup.common.stack_packages import NAME
 
@@ -16,7 +16,7 @@ OF_THE_STACK = (
     *("npu-firmware", "xrt-libraries", "rocblas-kernels", "rocm-versions", "kfd-nodes"),
     *("packages", "rpm-packages", "apt-versions", "pacman-versions", "dnf-versions"),
     *("system-runtime", "npu-kernel-record", "fastflowlm-source", "model-record", "tool-digest"),
-    *("boot-loader", "last-good"),
+    *("boot-loader", "last-good", "stack-at-boot"),
 )
 KERNEL_IMAGES = Listing(["/boot/vmlinuz-[0-9]*", "/lib/modules/*/vmlinuz"])
 
@@ -24,6 +24,7 @@ KERNEL_IMAGES = Listing(["/boot/vmlinuz-[0-9]*", "/lib/modules/*/vmlinuz"])
 def stack_sources() -> dict[str, Source]:
     return {
         "last-good": Files([str(paths.STATE / paths.LAST_GOOD)]),
+        "stack-at-boot": Files([str(guard_paths.STACK_AT_BOOT)]),
         "apt-versions": Command(
             ["dpkg-query", "-W", "-f", "${db:Status-Status} ${binary:Package} ${Version}\\n"],
             rf"^(?!not-installed|config-files)\S+ {NAME} \S+$",

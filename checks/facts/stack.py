@@ -26,6 +26,7 @@ from gemma3n_setup.profiles.sizes import format_size
 NONE, NOT_BOUND = "none", "not bound"
 DISTRIBUTION, KERNEL = "distribution", "Linux kernel"
 RECORDS = ("last-good", "own-last-good")
+READ_AT_BOOT = ("module options", "NPU firmware files")
 UNREADABLE = (Unknown, LookupError, ArithmeticError, *UNPARSABLE)
 
 
@@ -51,13 +52,37 @@ def record_of(snapshot: Snapshot) -> StackRecord:
     )
 
 
+def record_in_use(snapshot: Snapshot) -> StackRecord:
+    """Return the versions that an inference would prove now.
+
+    Firmware or a driver that has come since the boot is not loaded, so it counts as it was then.
+    """
+    record, at_boot = record_of(snapshot), _stored(snapshot.evidence, "stack-at-boot")
+    if at_boot is None:
+        return record
+    record.parts |= {name: at_boot.parts[name] for name in READ_AT_BOOT if name in at_boot.parts}
+    if record.packages is not None and at_boot.packages is not None:
+        loaded = {name: one for name, one in at_boot.packages.items() if _is_loaded_at_boot(name)}
+        others = {n: one for n, one in record.packages.items() if not _is_loaded_at_boot(n)}
+        record.packages = loaded | others
+    return record
+
+
+def _is_loaded_at_boot(package: str) -> bool:
+    return stack_packages.area_of(package) in stack_packages.LOADED_AT_BOOT
+
+
 def last_good(evidence: Evidence) -> StackRecord | None:
-    """Return the newer of root's record and the user's. A damaged or later format is no record."""
-    found = []
-    for source in RECORDS:
-        with suppress(*UNPARSABLE):
-            found.append(msgspec.json.decode(text_if_any(evidence, source), type=StackRecord))
+    """Return the newer of root's record and the user's."""
+    found = filter(None, (_stored(evidence, source) for source in RECORDS))
     return max(found, key=lambda record: record.taken_at or 0, default=None)
+
+
+def _stored(evidence: Evidence, source: str) -> StackRecord | None:
+    """Return a stored record, or None if it is missing, damaged or from a newer release."""
+    with suppress(*UNPARSABLE):
+        return msgspec.json.decode(text_if_any(evidence, source), type=StackRecord)
+    return None
 
 
 def _whole_text(evidence: Evidence, source: str) -> str:

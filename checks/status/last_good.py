@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from gemma3n_setup.checks.diagnosis import Diagnosis
-from gemma3n_setup.checks.facts.stack import record_of
+from gemma3n_setup.checks.facts.stack import record_in_use
 from gemma3n_setup.checks.goals import GEMMA3N
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.files import write_atomically
@@ -16,7 +16,7 @@ def text_for(diagnosis: Diagnosis) -> str:
     """Return the record to store for a diagnosis, or "" unless it proves Gemma 3n."""
     if diagnosis.goal is not GEMMA3N or diagnosis.verdict != "ready":
         return ""
-    return msgspec.json.encode(record_of(diagnosis.subject.snapshot)).decode()
+    return msgspec.json.encode(record_in_use(diagnosis.subject.snapshot)).decode()
 
 
 def remember(diagnosis: Diagnosis) -> None:

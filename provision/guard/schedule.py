@@ -32,6 +32,9 @@ def check_that_is_due() -> Due | None:
     if is_setup_at_work():
         return None
     snapshot = snapshot_of(collect_only(users.subject(), (*OF_THE_STACK, "batteries")))
+    make_folder(guard_paths.STACK_AT_BOOT.parent)
+    if not guard_paths.STACK_AT_BOOT.exists():
+        write_atomically(guard_paths.STACK_AT_BOOT, msgspec.json.encode(stack.record_of(snapshot)))
     earlier, age = None, float("inf")
     with suppress(OSError):
         earlier = guard_paths.LAST_LOOK.read_text()
@@ -45,7 +48,7 @@ def check_that_is_due() -> Due | None:
 
 
 def describe(snapshot: Snapshot, has_notice: bool) -> Due:
-    now, record = stack.record_of(snapshot), stack.last_good(snapshot.evidence)
+    now, record = stack.record_in_use(snapshot), stack.last_good(snapshot.evidence)
     is_in_doubt = has_notice or record is None or bool(changes_between(record, now))
     on_battery = power.is_on_battery(snapshot.evidence)
     seen = (now.parts, now.packages, record and record.taken_at, on_battery)
@@ -64,5 +67,4 @@ def is_due(due: Due, earlier_look: str | None, age_of_metrics: float) -> bool:
 
 
 def note_look(due: Due) -> None:
-    make_folder(guard_paths.LAST_LOOK.parent)
     write_atomically(guard_paths.LAST_LOOK, due.look.encode())

@@ -75,6 +75,11 @@ def test_a_bad_firmware_upgrade_is_foreseen_named_and_taken_back(guarded):
     said = upgrade(guarded, WITHOUT_THE_NPUS_FILES)
     assert "the NPU will not work after a restart" in said
     assert change in said
+    # The old firmware is still loaded, so a check now must not pass the new package as good.
+    guarded.ssh("sudo systemctl start gemma3n-setup-guard")
+    wait_for_the_guard(guarded)
+    worked = record(guarded)
+    assert worked["packages"][FIRMWARE] != "99999999-1"
 
     restart(guarded)
     notice = guarded.ssh(LOGIN).stdout
@@ -153,3 +158,12 @@ def test_pacman_runs_the_hook_for_a_kernel_without_the_driver(machine):
         """
     ).stdout
     assert "Linux 9.0.0-arch1 has no amdxdna driver" in said
+
+
+@pytest.mark.slow
+def test_a_fleets_setup_mends_the_guard_and_stores_the_record(machine):
+    machine.ssh(f"sudo rm -f {RECORD} /etc/apt/apt.conf.d/99gemma3n-setup-guard")
+    machine.ssh(ansible("""gemma3n.setup.site -e '{"gemma3n_users": ["lab"]}'"""))
+    assert record(machine)["parts"]["Linux kernel"] == machine.kernel
+    assert machine.tool("doctor --quick")["changes"] == []
+    assert machine.tool("plan")["steps"] == []

@@ -74,6 +74,16 @@ def test_a_doubt_is_examined_once_and_again_on_mains():
     assert is_due(changed, look)
 
 
+def test_firmware_that_waits_for_the_restart_is_neither_checked_nor_recorded_as_good():
+    machine = ready().versions({FIRMWARE: OLD, MESA: "1"}).recorded(source="stack-at-boot")
+    machine.recorded().versions({FIRMWARE: NEW, MESA: "1"}).firmware()
+    assert not is_due(machine)
+    assert is_due(machine.versions({FIRMWARE: NEW, MESA: "2"}))
+    machine.recorded().unbound().files["stack-at-boot"] = []
+    packages = [str(change) for change in machine.report().changes if change.is_package]
+    assert packages == [f"{FIRMWARE}: {OLD} -> {NEW}"]
+
+
 def on_battery(machine):
     return machine.file("batteries", "/BAT0/uevent", "POWER_SUPPLY_STATUS=Discharging")
 
