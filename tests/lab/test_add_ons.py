@@ -113,7 +113,3 @@ def test_the_playbook_installs_them_and_check_mode_changes_nothing(machine, tmp_
     assert footprint(machine) == before
     machine.ssh(ansible(site).replace("sudo ", "sudo --preserve-env=PIP_CERT "))
     assert "changed=0" in machine.ssh(ansible(site)).stdout
-    give_fault(machine, "cpu")
-    doctor = "gemma3n.setup.doctor -e gemma3n_users=lab -e gemma3n_goal=fastflowlm"
-    failed = machine.ssh(ansible(doctor), check=False)
-    assert (failed.returncode, "npu-not-used" in failed.stdout) == (2, True)

@@ -234,7 +234,7 @@ def playbook(tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_site_playbook_from_the_wheel_gives_the_same_end_state(fleet, playbook):
-    breaking = f"{NO_LIMIT}; {NO_GROUP}; {NO_VULKAN}; sudo rm -r /opt/gemma3n-setup/{tool,copies/*/tool}"
+    breaking = f"{NO_LIMIT}; {NO_GROUP}; {NO_VULKAN}; sudo rm -r /opt/gemma3n-setup/{{tool,copies/*/tool}}"
     by_command, by_playbook = fleet.add("command", breaking), fleet.add("playbook", breaking)
     fleet.run("setup --yes --limit command")
     site = ("gemma3n.setup.site", "-i", fleet.inventory(), "--limit", "playbook")
@@ -260,7 +260,7 @@ def test_the_site_playbook_from_the_wheel_gives_the_same_end_state(fleet, playbo
 
 @pytest.mark.slow
 def test_roles_work_alone_in_someone_elses_playbook(fleet, playbook, tmp_path):
-    machine = fleet.add("desk", f"{NO_LIMIT}; sudo rm -r /opt/gemma3n-setup/{tool,copies/*/tool}")
+    machine = fleet.add("desk", f"{NO_LIMIT}; sudo rm -r /opt/gemma3n-setup/{{tool,copies/*/tool}}")
     roles = [{"role": "gemma3n.setup.memlock", "memlock_limit": "1048576"}, "gemma3n.setup.runtime"]
     (tmp_path / "own.yml").write_text(
         json.dumps([{"hosts": "all", "become": True, "roles": roles}])
