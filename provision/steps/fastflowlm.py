@@ -5,10 +5,11 @@ from typing import Any
 from gemma3n_setup.checks.facts import add_ons as facts
 from gemma3n_setup.common import paths
 from gemma3n_setup.profiles.npu_models import KNOWN
-from gemma3n_setup.provision.steps import add_on
+from gemma3n_setup.provision.steps import add_on, supplies
 from gemma3n_setup.provision.steps.context import Context
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 NAME = "fastflowlm"
 
@@ -46,6 +47,16 @@ def _downloads(context: Context, step: Step) -> list[PlannedDownload]:
     return release
 
 
+def _supplies(context: Context) -> list[Supply]:
+    if NAME not in context.profile.wanted_add_ons:
+        return []
+    return [
+        *supplies.packages(context, context.distribution.fastflowlm_libraries),
+        Supply("download", (NAME,)),
+        Supply("npu-model", (facts.npu_model(context.evidence, context.profile),)),
+    ]
+
+
 KIND = StepKind(
     id=NAME,
     role=NAME,
@@ -54,4 +65,5 @@ KIND = StepKind(
     repeatable=False,
     packages=(Packages(NAME),),
     downloads=_downloads,
+    supplies=_supplies,
 )

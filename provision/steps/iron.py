@@ -5,10 +5,11 @@ from gemma3n_setup.checks.facts import xrt
 from gemma3n_setup.common import paths
 from gemma3n_setup.profiles.knowledge import PackageSet, pins
 from gemma3n_setup.profiles.npu_kernels import npu_kernels
-from gemma3n_setup.provision.steps import add_on
+from gemma3n_setup.provision.steps import add_on, supplies
 from gemma3n_setup.provision.steps.context import Context
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 NAME = "iron"
 
@@ -44,6 +45,13 @@ def _downloads(_context: Context, _step: Step) -> list[PlannedDownload]:
     return [PlannedDownload("npu-compiler", compiler.download_bytes, compiler.licence)]
 
 
+def _supplies(context: Context) -> list[Supply]:
+    if NAME not in context.profile.wanted_add_ons:
+        return []
+    headers = supplies.packages(context, context.distribution.xrt_headers)
+    return [*headers, *supplies.compiler(context)]
+
+
 KIND = StepKind(
     id=NAME,
     role=NAME,
@@ -53,4 +61,5 @@ KIND = StepKind(
     repeatable=False,
     packages=(Packages(NAME),),
     downloads=_downloads,
+    supplies=_supplies,
 )

@@ -3,9 +3,11 @@
 from gemma3n_setup.checks.facts import boot, installed, system
 from gemma3n_setup.checks.facts.evidence import version
 from gemma3n_setup.profiles.knowledge import PackageSet, pins
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, Need, manual, owns_kernel, pending
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 NO_DRIVER = ("kernel-too-old", "npu-driver-missing")
 
@@ -60,10 +62,22 @@ def plan(context: Context) -> Step | None:
     return _installing(context, distribution.kernel, need)
 
 
+def _headers_in_use(context: Context) -> list[str]:
+    present = system.packages(context.evidence)
+    return [name for name in present if name == context.distribution.kernel_headers]
+
+
+def _supplies(context: Context) -> list[Supply]:
+    if not (context.release.takes_kernel and context.profile.kernel.upgrade):
+        return []
+    nvidia = system.nvidia_packages_for_new_kernel(context.evidence)
+    wanted = context.distribution.kernel
+    return supplies.packages(context, wanted, *_headers_in_use(context), *nvidia)
+
+
 def _installing(context: Context, wanted: PackageSet, need: Need) -> Step:
-    distribution, evidence = context.distribution, context.evidence
+    evidence, headers = context.evidence, _headers_in_use(context)
     present = system.packages(evidence)
-    headers = [name for name in present if name == distribution.kernel_headers]
     running = [name for name in present if name == f"linux-image-{evidence.kernel_release}"]
     nvidia = system.nvidia_packages_for_new_kernel(evidence)
     summary = f"Install {context.describe(wanted)}, beside the running kernel"
@@ -89,4 +103,5 @@ KIND = StepKind(
     needs=(owns_kernel,),
     is_safe_to_repeat=lambda context: bool(kernel_need(context)) and may_change_boot(context),
     packages=(Packages("kernel", upgrade=True),),
+    supplies=_supplies,
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gemma3n_setup.provision.steps.context import Context
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 Condition = Callable[[Context], bool]
 
@@ -46,6 +47,9 @@ class StepKind:
     packages: tuple[Packages, ...] = ()
     # Lists what the step fetches itself, once it has been decided.
     downloads: Callable[[Context, Step], list[PlannedDownload]] = lambda _context, _step: []
+    # Lists all that it may fetch under this profile, in any round and whatever is installed, for
+    # an offline kit. Without this, a kit holds the `packages` and `downloads` of the planned step.
+    supplies: Callable[[Context], list[Supply]] | None = None
     # Gives the free space under /opt that preflight must find for it.
     opt_bytes: Callable[[], int] = lambda: 0
     # It only adds files of setup's own, so it runs before the steps that change the system.

@@ -1,10 +1,11 @@
 """Installs Lemonade's server, and tells it to use the FastFlowLM and the models that are here."""
 
 from gemma3n_setup.checks.facts import add_ons as facts
-from gemma3n_setup.provision.steps import add_on
+from gemma3n_setup.provision.steps import add_on, supplies
 from gemma3n_setup.provision.steps.context import Context, manual
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 NAME = "lemonade"
 BY_HAND = "lemonade config set flm.prefer_system=true"
@@ -42,6 +43,14 @@ def _downloads(context: Context, step: Step) -> list[PlannedDownload]:
     return context.downloading(name) if name else []
 
 
+def _supplies(context: Context) -> list[Supply]:
+    if NAME not in context.profile.wanted_add_ons:
+        return []
+    download = context.distribution.lemonade_download
+    packages = supplies.packages(context, context.distribution.lemonade)
+    return [*packages, Supply("package-file", (download,))] if download else packages
+
+
 KIND = StepKind(
     id=NAME,
     role=NAME,
@@ -50,4 +59,5 @@ KIND = StepKind(
     optional=True,
     packages=(Packages(NAME),),
     downloads=_downloads,
+    supplies=_supplies,
 )

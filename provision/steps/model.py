@@ -6,6 +6,7 @@ from gemma3n_setup.profiles.models import HubName, hub_name
 from gemma3n_setup.provision.steps.context import Context, has_igpu
 from gemma3n_setup.provision.steps.kind import StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 
 def plan(context: Context) -> Step | None:
@@ -61,6 +62,11 @@ def _downloads(context: Context, _step: Step) -> list[PlannedDownload]:
     ]
 
 
+def _supplies(context: Context) -> list[Supply]:
+    names = (context.profile.model_name, context.profile.encoder_name)
+    return [Supply("model", (name,)) for name in names if _on_hub(name)]
+
+
 KIND = StepKind(
     id="model",
     role="model",
@@ -69,4 +75,5 @@ KIND = StepKind(
     needs=(has_igpu,),
     repeatable=False,
     downloads=_downloads,
+    supplies=_supplies,
 )

@@ -8,6 +8,9 @@ from gemma3n_setup.provision.steps.context import Context, manual, owns_kernel
 from gemma3n_setup.provision.steps.kernel import takes_dkms
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
+from gemma3n_setup.provision.steps.supplies import Supply
+
+PACKAGES = ("mokutil",)
 
 
 def plan(context: Context) -> Step | None:
@@ -33,7 +36,7 @@ def plan(context: Context) -> Step | None:
         reason=reason,
         reboot=True,
         attended=True,
-        variables={"module_key_packages": ["mokutil"]},
+        variables={"module_key_packages": list(PACKAGES)},
     )
 
 
@@ -43,4 +46,5 @@ KIND = StepKind(
     plan=plan,
     needs=(owns_kernel,),
     packages=(Packages("module_key"),),
+    supplies=lambda _: [Supply("packages", PACKAGES)],
 )

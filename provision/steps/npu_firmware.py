@@ -4,6 +4,7 @@ from gemma3n_setup.checks.facts import legacy_firmware, npu, system
 from gemma3n_setup.provision.steps.context import Context, Need, owns_kernel, pending
 from gemma3n_setup.provision.steps.kind import StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 OPTION = "the driver's option force_cmdlist=N"
 WOULD_ABORT = "Linux 7 would load legacy firmware, which aborts commands"
@@ -80,6 +81,11 @@ def _downloads(context: Context, step: Step) -> list[PlannedDownload]:
     return context.downloading(name) if name else []
 
 
+def _supplies(context: Context) -> list[Supply]:
+    name = npu.required(context.evidence).chip.firmware_download
+    return [Supply("download", (name,), is_spare=True)]
+
+
 KIND = StepKind(
     id="npu_firmware",
     role="npu_firmware",
@@ -87,4 +93,5 @@ KIND = StepKind(
     companions=("xdna",),
     needs=(owns_kernel,),
     downloads=_downloads,
+    supplies=_supplies,
 )

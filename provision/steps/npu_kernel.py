@@ -13,9 +13,11 @@ from gemma3n_setup.profiles.npu_kernels import (
     ready_made_identity,
 )
 from gemma3n_setup.profiles.profile import NpuKernelChoice
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, has_igpu
 from gemma3n_setup.provision.steps.kind import StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 READY_MADE, COMPILE = "ready-made", "compile"
 READY_MADE_VARIABLE = "runtime_npu_kernel_ready_made"
@@ -163,6 +165,17 @@ def _downloads(context: Context, step: Step) -> list[PlannedDownload]:
     return [PlannedDownload("npu-compiler", compiler.download_bytes, compiler.licence)]
 
 
+def _supplies(context: Context) -> list[Supply]:
+    if context.kernel_request.folder:
+        return []
+    names, end = ready_made_downloads(_architecture(context)), f"{_architecture(context)} kernel"
+    by_route = {
+        READY_MADE: [Supply("download", names, route_to=end)],
+        COMPILE: supplies.compiler(context, end),
+    }
+    return [one for route in _routes(context.profile.npu_kernel) for one in by_route[route]]
+
+
 KIND = StepKind(
     id="npu_kernel",
     role="runtime",
@@ -170,4 +183,5 @@ KIND = StepKind(
     needs=(has_igpu,),
     repeatable=False,
     downloads=_downloads,
+    supplies=_supplies,
 )

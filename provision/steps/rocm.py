@@ -2,9 +2,11 @@
 
 from gemma3n_setup.checks.rules.rocm import why_setup_leaves_rocm
 from gemma3n_setup.profiles.knowledge import PackageSet, pins
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, Need, has_igpu
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 
 def plan(context: Context) -> Step | None:
@@ -38,6 +40,11 @@ def _distributions_rocm(context: Context, wanted: PackageSet, need: Need) -> Ste
     )
 
 
+def _supplies(context: Context) -> list[Supply]:
+    wanted = context.distribution.rocm or pins().rocm.install
+    return supplies.packages(context, wanted) if context.profile.rocm.install else []
+
+
 KIND = StepKind(
     id="rocm",
     role="rocm",
@@ -46,4 +53,5 @@ KIND = StepKind(
     needs=(has_igpu,),
     optional=True,
     packages=(Packages("rocm"),),
+    supplies=_supplies,
 )

@@ -18,6 +18,7 @@ from gemma3n_setup.provision.steps.context import (
 )
 from gemma3n_setup.provision.steps.kind import StepKind
 from gemma3n_setup.provision.steps.step import PlannedDownload, Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 
 def plan(context: Context) -> Step | None:
@@ -61,6 +62,15 @@ def _downloads(context: Context, _: Step) -> list[PlannedDownload]:
     return [PlannedDownload("llama-cpp-conda-forge", size, CONDA_FORGE_LICENCE)]
 
 
+def _supplies(context: Context) -> list[Supply]:
+    by_source = {
+        "upstream": Supply("download", (UPSTREAM_DOWNLOAD,), route_to="llama.cpp"),
+        "conda-forge": Supply("conda-forge", route_to="llama.cpp"),
+    }
+    builds = [] if context.profile.llama_server else allowed_builds(context.profile)
+    return [by_source[build.source] for build in builds]
+
+
 KIND = StepKind(
     id="runtime",
     role="runtime",
@@ -68,6 +78,7 @@ KIND = StepKind(
     needs=(has_igpu,),
     repeatable=False,
     downloads=_downloads,
+    supplies=_supplies,
     opt_bytes=lambda: runtime_lock().room_bytes,
     runs_first=True,
 )

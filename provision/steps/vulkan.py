@@ -1,5 +1,6 @@
 """Installs Mesa's Vulkan driver, on which the iGPU decodes."""
 
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, has_igpu
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
@@ -20,5 +21,10 @@ def plan(context: Context) -> Step | None:
 
 
 KIND = StepKind(
-    id="vulkan", role="vulkan", plan=plan, needs=(has_igpu,), packages=(Packages("vulkan"),)
+    id="vulkan",
+    role="vulkan",
+    plan=plan,
+    needs=(has_igpu,),
+    packages=(Packages("vulkan"),),
+    supplies=lambda context: supplies.packages(context, context.distribution.vulkan),
 )

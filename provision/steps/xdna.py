@@ -1,10 +1,12 @@
 """Installs the NPU's firmware and, where the Linux kernel has none, its driver."""
 
 from gemma3n_setup.checks.facts import installed
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, Need, owns_kernel, pending
 from gemma3n_setup.provision.steps.kernel import kernel_need, takes_dkms
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
+from gemma3n_setup.provision.steps.supplies import Supply
 
 
 def plan(context: Context) -> Step | None:
@@ -38,6 +40,12 @@ def plan(context: Context) -> Step | None:
     )
 
 
+def _supplies(context: Context) -> list[Supply]:
+    dkms = context.distribution.dkms if takes_dkms(context) else None
+    firmware = supplies.packages(context, context.distribution.firmware)
+    return [*firmware, *supplies.packages(context, dkms)]
+
+
 KIND = StepKind(
     id="xdna",
     role="xdna",
@@ -45,4 +53,5 @@ KIND = StepKind(
     companions=("npu_firmware", "module_key"),
     needs=(owns_kernel,),
     packages=(Packages("xdna", upgrade=True), Packages("xdna_dkms")),
+    supplies=_supplies,
 )

@@ -3,6 +3,7 @@
 from gemma3n_setup.checks.facts import system, xrt
 from gemma3n_setup.checks.facts.evidence import version
 from gemma3n_setup.checks.remedies import fix_for
+from gemma3n_setup.provision.steps import supplies
 from gemma3n_setup.provision.steps.context import Context, manual
 from gemma3n_setup.provision.steps.kind import Packages, StepKind
 from gemma3n_setup.provision.steps.step import Step
@@ -26,4 +27,10 @@ def plan(context: Context) -> Step | None:
     return Step(id="xrt", role="xrt", summary=summary, reason=need.reason, variables=variables)
 
 
-KIND = StepKind(id="xrt", role="xrt", plan=plan, packages=(Packages("xrt", upgrade=True),))
+KIND = StepKind(
+    id="xrt",
+    role="xrt",
+    plan=plan,
+    packages=(Packages("xrt", upgrade=True),),
+    supplies=lambda context: supplies.packages(context, context.distribution.xrt),
+)
