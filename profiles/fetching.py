@@ -8,8 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from msgspec.structs import replace
+
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import building
+from gemma3n_setup.common.kit_layout import DOWNLOADS, kit_in_use
 from gemma3n_setup.profiles.downloads import Download, Replacement, pinned
 
 MIRROR_VARIABLE = "GEMMA3N_MIRROR"
@@ -31,15 +34,22 @@ class AddressFailed(Exception):
 def fetch_pinned(
     name: str, replacements: Mapping[str, Replacement], target: Path, advance: Advance | None = None
 ) -> Path:
-    """Fetch a pinned download from the profile's address, or else the mirror, or else its home."""
+    """Fetch a pinned download from wherever it is located."""
+    return fetch(located(name, replacements), target, advance)
+
+
+def located(name: str, replacements: Mapping[str, Replacement]) -> Download:
+    """Return a pinned download at the profile's address, or else the mirror, or else its home."""
     download, mirror = pinned(name, replacements), os.environ.get(MIRROR_VARIABLE)
     if mirror and not replacements.get(name, Replacement()).address:
-        download = download.on_mirror(mirror)
-    return fetch(download, target, advance)
+        return download.on_mirror(mirror)
+    return download
 
 
 def fetch(download: Download, target: Path, advance: Advance | None = None) -> Path:
     """Put the file at `target` once its hash is right. An interrupted download is resumed."""
+    if kit := kit_in_use():
+        download = replace(download, addresses=[(kit / DOWNLOADS / download.name).as_uri()])
     partial, problems = target.with_name(f".{target.name}.partial"), []
     with building(target):
         if _has_hash(target, download):

@@ -1,11 +1,11 @@
 """Takes network settings from a profile or the caller, and hands them to whatever downloads."""
 
 import os
-import sys
 
 import msgspec
 
-from gemma3n_setup.common import process
+from gemma3n_setup.common import kit_layout
+from gemma3n_setup.profiles.pip_settings import pip_setting
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.profiles.runtime_builds import RUNTIME_VARIABLE
 
@@ -19,7 +19,16 @@ VARIABLES = {
 }
 # Where one person keeps models, and their token. A login may not set what their shell does.
 PERSONAL = ("HF_HOME", "HF_HUB_CACHE", "HF_TOKEN")
-NAMES = [*PERSONAL, RUNTIME_VARIABLE, *(name for names in VARIABLES.values() for name in names)]
+# As a profile's `download_mirror`, this makes root's copy of a kit the one source of everything.
+KIT_MIRROR = kit_layout.ROOTS_COPY.as_uri()
+FOR_A_KIT = {
+    kit_layout.KIT_VARIABLE: str(kit_layout.ROOTS_COPY),
+    kit_layout.WHEELS_VARIABLE: str(kit_layout.ROOTS_COPY / kit_layout.WHEELS),
+}
+NAMES = [
+    *(*PERSONAL, RUNTIME_VARIABLE, kit_layout.KIT_VARIABLE),
+    *(name for names in VARIABLES.values() for name in names),
+]
 
 
 def with_callers_network(profile: Profile) -> Profile:
@@ -29,9 +38,13 @@ def with_callers_network(profile: Profile) -> Profile:
         for key, names in VARIABLES.items()
     }
     for key, option in (("pip_index", "index-url"), ("ca_bundle", "cert")):
-        asking = [sys.executable, "-I", "-m", "pip", "config", "get", f"global.{option}"]
-        settings[key] = settings[key] or process.run(asking, 60).stdout.strip()
+        settings[key] = settings[key] or pip_setting(option)
     return msgspec.structs.replace(profile, **settings, conda_channel=conda_channel(profile))
+
+
+def with_only_a_kit(profile: Profile) -> Profile:
+    """Return a copy whose only source is root's copy of a kit."""
+    return msgspec.structs.replace(profile.without_network(), download_mirror=KIT_MIRROR)
 
 
 def conda_channel(profile: Profile) -> str:
@@ -44,4 +57,6 @@ def network_environment(profile: Profile) -> dict[str, str]:
     values = {name: getattr(profile, key) for key, names in VARIABLES.items() for name in names}
     # The smoke inference runs in a fresh login, which would not know of the caller's choice.
     values[RUNTIME_VARIABLE] = "" if profile.runtime == "auto" else profile.runtime
+    if profile.download_mirror == KIT_MIRROR:
+        values |= FOR_A_KIT
     return {name: value for name, value in values.items() if value}

@@ -109,7 +109,7 @@ def install(prefix: Path, channel: str = "", advance: Advance | None = None) -> 
         if changed_files(prefix):
             require_room(prefix.parent, runtime_lock().room_bytes, "llama.cpp")
             kept = _downloads_for(prefix)
-            archives = [fetch(one, kept / one.name, advance) for one in _packages(channel)]
+            archives = [fetch(one, kept / one.name, advance) for one in conda_packages(channel)]
             with _replacing(prefix) as staging:
                 asyncio.run(asyncio.wait_for(_unpack(archives, staging, prefix), PACKAGE_SECONDS))
     return prefix / SERVER
@@ -131,7 +131,7 @@ def _replacing(prefix: Path) -> Iterator[Path]:
         shutil.rmtree(_downloads_for(prefix), ignore_errors=True)
 
 
-def _packages(channel: str) -> list[Download]:
+def conda_packages(channel: str) -> list[Download]:
     import rattler
 
     lock = runtime_lock()

@@ -65,14 +65,14 @@ def models_among(files: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(firsts))
 
 
-def cached_ggufs(repository: str = "") -> Iterator[Cached]:
-    """Yield each GGUF file in the hub's cache.
+def cached_ggufs(repository: str = "", root: Path | None = None) -> Iterator[Cached]:
+    """Yield each GGUF file in the hub's cache, or in a folder `root` that is laid out as one.
 
     scan_cache_dir would drop a whole repository for one dangling link.
     """
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    for snapshot in sorted(Path(HF_HUB_CACHE).glob("models--*/snapshots/*")):
+    for snapshot in sorted(Path(root or HF_HUB_CACHE).glob("models--*/snapshots/*")):
         name = repository_in(snapshot.parents[1])
         if repository.lower() in ("", name.lower()):
             revisions = revisions_of(snapshot)
@@ -92,20 +92,20 @@ def revisions_of(snapshot: Path) -> frozenset[str]:
     return frozenset([snapshot.name, *(str(ref.relative_to(refs)) for ref in names)])
 
 
-def find(name: HubName) -> Path | None:
+def find(name: HubName, root: Path | None = None) -> Path | None:
     """Return a cached model's first part, if all its parts are here."""
-    found = _find(name)
+    found = _find(name, root)
     return found.path if found else None
 
 
-def find_encoder(name: HubName) -> Path | None:
+def find_encoder(name: HubName, root: Path | None = None) -> Path | None:
     """Return the cached encoder that belongs to a model."""
     if name.is_short:
-        return find(name.encoder) if name.encoder else None
-    model = _find(name)
+        return find(name.encoder, root) if name.encoder else None
+    model = _find(name, root)
     if model is None or not gguf_names.is_model(model.file):
         return None
-    cached = list(cached_ggufs(name.repository))
+    cached = list(cached_ggufs(name.repository, root))
     for candidates in ([one for one in cached if one.revisions == model.revisions], cached):
         here = {one.file: one.path for one in candidates}
         if file := gguf_names.encoder_for(model.file, here):
@@ -113,9 +113,9 @@ def find_encoder(name: HubName) -> Path | None:
     return None
 
 
-def _find(name: HubName) -> Cached | None:
+def _find(name: HubName, root: Path | None) -> Cached | None:
     """Find a whole model. Unless a revision is pinned, any will do, but main's comes first."""
-    cached = sorted(cached_ggufs(name.repository), key=lambda one: "main" in one.revisions)
+    cached = sorted(cached_ggufs(name.repository, root), key=lambda one: "main" in one.revisions)
     here = {
         one.file: one
         for one in cached

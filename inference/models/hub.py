@@ -16,6 +16,8 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from gemma3n_setup.common.errors import BadInput, Failure
 from gemma3n_setup.common.files import require_room
+from gemma3n_setup.common.kit_layout import MODELS, kit_in_use
+from gemma3n_setup.inference.models import from_kit
 from gemma3n_setup.inference.models.cache import Pulled, files_meant, models_among
 from gemma3n_setup.profiles import gguf_names
 from gemma3n_setup.profiles.models import HubName
@@ -46,6 +48,8 @@ class _Offer(NamedTuple):
 
 def pull(name: HubName, gguf_only: bool) -> list[Pulled]:
     """Download a model, and return its parts in order, followed by its encoder if it has one."""
+    if kit := kit_in_use():
+        return from_kit.pull(name, kit / MODELS)
     _require_usable_settings()
     with _plain_errors(name):
         offers = [_offer(name, file, pin) for file, pin in _pins_by_file(name, gguf_only).items()]

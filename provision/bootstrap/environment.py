@@ -6,12 +6,15 @@ import importlib.util
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from gemma3n_setup.common import process
 from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.common.files import building, staged_folder, write_atomically
+from gemma3n_setup.common.kit_layout import WHEELS_VARIABLE
+from gemma3n_setup.provision.bootstrap.kit_wheels import PIP_LOCK, copy_locked_wheels
 
 # In an environment: a hash of its requirements and its Python, and a list of its files.
 STAMP, CONTENTS = "built-from", "contents.json"
@@ -31,6 +34,7 @@ def ensure_environment(
 
     A new environment is built beside the old one, which the service may be running from, and
     replaces it only when it is complete. It also imports from the folder `import_from`.
+    If `environ` names a kit's wheels, nothing else is used, and Python needs no pip of its own.
     """
     python, stamp = folder / "bin/python", folder / STAMP
     interpreter = f"{Path(sys.executable).resolve()} {sys.version_info[:2]}"
@@ -40,7 +44,8 @@ def ensure_environment(
         return python.exists() and stamp.exists() and stamp.read_text() == wanted
 
     if not is_current() or _first_missing_file(folder):
-        _require_venv()
+        if not environ.get(WHEELS_VARIABLE):
+            _require_venv()
         with building(folder):
             # Another process may have built it while this one waited.
             lost = _first_missing_file(folder) if is_current() else None
@@ -61,15 +66,31 @@ def ensure_environment(
 def _build(folder: Path, requirements: Path, environ: Mapping[str, str], compile_now: bool) -> None:
     locked = ("--require-hashes", "--only-binary=:all:", "--requirement", str(requirements))
     bytecode = "--compile" if compile_now else "--no-compile"
-    for command in (
-        [sys.executable, "-I", "-m", "venv", str(folder)],
-        [str(folder / "bin/python"), *PIP_INSTALL, bytecode, *locked],
-    ):
+    making, python = [sys.executable, "-I", "-m", "venv", str(folder)], str(folder / "bin/python")
+    if wheels := environ.get(WHEELS_VARIABLE):
+        with tempfile.TemporaryDirectory(dir=folder.parent) as checked:
+            pip = copy_locked_wheels(Path(wheels), requirements, Path(checked))
+            offline = (
+                "--isolated",
+                "--no-index",
+                f"--find-links={checked}",
+                f"-r{checked}/{PIP_LOCK}",
+            )
+            installing = [python, "-I", f"{pip}/pip", *PIP_INSTALL[3:], bytecode, *locked, *offline]
+            # Without this, even --isolated takes further links from the machine's pip.conf.
+            alone = {**environ, "PIP_CONFIG_FILE": os.devnull}
+            _run_each([[*making, "--without-pip"], installing], alone, folder)
+    else:
+        _run_each([making, [python, *PIP_INSTALL, bytecode, *locked]], environ, folder)
+    write_atomically(folder / CONTENTS, json.dumps(_libraries_in(folder)).encode())
+
+
+def _run_each(commands: list[list[str]], environ: Mapping[str, str], folder: Path) -> None:
+    for command in commands:
         done = process.run(command, PIP_SECONDS, env=environ)
         if done.status != 0:
             reason = _explain_failure(done, environ, folder)
             raise Failure(f"Could not install the tool's Python libraries: {reason}")
-    write_atomically(folder / CONTENTS, json.dumps(_libraries_in(folder)).encode())
 
 
 def _repoint_scripts(built_in: Path, destination: Path) -> None:
@@ -134,6 +155,8 @@ def _explain_failure(done: process.Finished, environ: Mapping[str, str], folder:
         if cause in done.stderr:
             places = f"{folder.parents[1]} and {environ.get('TMPDIR', '/tmp')}"
             return f"{cause}. Free some space in {places}, and try again."
+    if environ.get(WHEELS_VARIABLE):
+        return f"{done.complaint().rstrip('.')}. The kit is not whole, or is of another version."
     is_offline = "Retrying (Retry(total=0" in done.stderr
     reason = "the package index cannot be reached" if is_offline else done.complaint()
     return f"{reason.rstrip('.')}. Check the network, the proxy and the free space, and try again."

@@ -3,11 +3,13 @@
 import os
 import pwd
 import sys
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from gemma3n_setup.common import paths
+from gemma3n_setup.common import kit_layout, paths
 from gemma3n_setup.common.errors import plain_errors
-from gemma3n_setup.common.itself import own_command, replace_process
+from gemma3n_setup.common.itself import PACKAGES, own_command, replace_process
 from gemma3n_setup.provision.bootstrap.environment import ensure_environment
 
 
@@ -19,9 +21,27 @@ def main(called: str, *arguments: str) -> None:
             os.umask(0o022)  # the user runs the smoke inference from this environment
         folder = paths.cache() / "env-python{}.{}".format(*sys.version_info)
         requirements = Path(__file__).with_name("requirements.txt")
-        python = ensure_environment(folder, requirements, compile_now=False)
+        environ = {**os.environ, **_wheels_of_a_kit(arguments)}
+        python = ensure_environment(folder, requirements, environ, compile_now=False)
         sys.pycache_prefix = str(folder / "bytecode")
         replace_process([*own_command(python, called), *arguments], os.environ)
+
+
+def _wheels_of_a_kit(arguments: Sequence[str]) -> dict[str, str]:
+    """Return the variable that takes the libraries from a kit, if this run names one or is in one.
+
+    A fleet's controller may have another Python than its hosts, and then uses the package index.
+    """
+    words = [part for word in arguments for part in word.split("=", 1)]
+    named = [Path(value) for flag, value in pairwise(words) if flag == "--kit"]
+    kit = next(
+        (one for one in (*named, PACKAGES.parent) if (one / kit_layout.MANIFEST).exists()), None
+    )
+    if kit is None:
+        return {}
+    wheels = kit.absolute() / kit_layout.WHEELS
+    fits = kit_layout.wheels_for(wheels, "{}.{}".format(*sys.version_info)).is_dir()
+    return {kit_layout.WHEELS_VARIABLE: str(wheels)} if fits or words[:1] == ["setup"] else {}
 
 
 def _forget_the_callers_home() -> None:

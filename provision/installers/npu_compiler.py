@@ -16,6 +16,7 @@ from gemma3n_setup.checks.facts.evidence import version
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import write_atomically
+from gemma3n_setup.common.kit_layout import COMPILER, kit_in_use
 from gemma3n_setup.inference.npu.kernel import Kernel, load_kernel
 from gemma3n_setup.profiles.knowledge import pins
 from gemma3n_setup.profiles.network import VARIABLES
@@ -136,14 +137,17 @@ class Workshop:
 
     def install_compiler(self, wheels: str) -> None:
         """Install the pinned wheels. `wheels` may name a folder or a page that has them."""
-        compiler = pins().npu_compiler
+        compiler, kit = pins().npu_compiler, kit_in_use()
+        wheels = str(kit / COMPILER) if kit else wheels
         links = [f"--find-links={link}" for link in ([wheels] if wheels else compiler.find_links)]
         # --no-index: neither name is registered on the package index, where anyone could claim it.
         download = ("-I", "-m", "pip", "download", "--no-index", "--no-deps", "--only-binary=:all:")
         self.run("downloading the compiler", self.python, *download, *links, *compiler.requirements)
         install = (*PIP_INSTALL, "--only-binary=:all:", f"--constraint={self.work / CONSTRAINTS}")
+        offline = ["--no-index", f"--find-links={wheels}"] if kit else []
         fetched = [str(wheel) for wheel in self.work.glob("*.whl")]
-        self.run("installing the compiler", self.python, *install, "numpy", "ml_dtypes", *fetched)
+        wanted = ("numpy", "ml_dtypes", *fetched)
+        self.run("installing the compiler", self.python, *install, *offline, *wanted)
 
 
 def _take_output(work: Path) -> Kernel:

@@ -56,17 +56,22 @@ def obtain(tag: str, release: Path = paths.FASTFLOWLM) -> None:
         raise Failure(f"{tag} is downloaded, but {flm} does not list it as installed.")
 
 
-def _fetch_by_hashes(tag: str, release: Path) -> None:
+def downloads_of(tag: str, release: Path) -> list[Download]:
+    """Describe a model's files by a release's tables. Each is named FOLDER/FILE."""
     model = _model_in(release, tag)
     listed = _read(release / "model_info.json", dict[str, list[_File]]).get(tag, [])
     pinned = {file.path: file for file in listed}
     if unpinned := [name for name in model.files if name not in pinned]:
         raise Failure(f"This FastFlowLM has no hash for {unpinned[0]} of {tag}.")
-    folder = paths.fastflowlm_base() / "models" / model.name
-    absent = (pinned[name].size for name in model.files if not (folder / name).exists())
-    require_room(folder, sum(absent), tag)
-    for name in model.files:
-        fetch(_download_of(model, pinned[name]), folder / name).chmod(0o644)
+    return [_download_of(model, pinned[name]) for name in model.files]
+
+
+def _fetch_by_hashes(tag: str, release: Path) -> None:
+    folder = paths.fastflowlm_base() / "models" / _model_in(release, tag).name
+    files = {folder.parent / one.name: one for one in downloads_of(tag, release)}
+    require_room(folder, sum(one.size for path, one in files.items() if not path.exists()), tag)
+    for path, download in files.items():
+        fetch(download, path).chmod(0o644)
     for shared in (folder, folder.parent):  # Lemonade's service reads them as its own user
         shared.chmod(shared.stat().st_mode | 0o055)
 

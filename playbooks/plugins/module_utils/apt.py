@@ -8,6 +8,7 @@ import struct
 from collections.abc import Collection
 from pathlib import Path
 
+from . import apt_kit
 from .host import LONG_SECONDS, HostError, attempt, run
 from .journal import Record
 from .package_manager import Arrival, PackageManager, Request
@@ -85,7 +86,16 @@ class Apt(PackageManager):
         release = [f"--target-release={request.release}"] if request.release else []
         upgrade = [] if request.upgrade else ["--no-upgrade"]
         files = [request.file] if request.file else []
-        return [*INSTALL, *release, *upgrade, *options, "--", *files, *request.names]
+        return [
+            *INSTALL,
+            *apt_kit.options(),
+            *release,
+            *upgrade,
+            *options,
+            "--",
+            *files,
+            *request.names,
+        ]
 
     def simulate(self, request: Request) -> dict[str, Arrival]:
         said = run(*self._command(request, "--simulate", "--allow-change-held-packages"))
@@ -94,7 +104,7 @@ class Apt(PackageManager):
             return {}
         from_file = request.names if request.file else ()  # apt-cache does not know that one
         known = [f"{name}={at}" for name, at in versions.items() if name not in from_file]
-        records = run("apt-cache", "show", *known) if known else ""
+        records = run("apt-cache", *apt_kit.options(), "show", *known) if known else ""
         stanzas = (dict(re.findall(r"(?m)^(\S+): (.*)", one)) for one in records.split("\n\n"))
         sizes = {
             one["Package"]: Arrival(
@@ -121,7 +131,7 @@ class Apt(PackageManager):
     def restore_missing_files(self, names: Collection[str]) -> bool:
         damaged = [name for name in self._dpkg_names(names) if self._lacks_files(name)]
         if damaged:
-            run(*INSTALL, "--reinstall", "--", *damaged, seconds=LONG_SECONDS)
+            run(*INSTALL, *apt_kit.options(), "--reinstall", "--", *damaged, seconds=LONG_SECONDS)
         return bool(damaged)
 
     def _lacks_files(self, name: str) -> bool:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import apt_sources
+from . import apt_kit, apt_sources
 from .apt import Apt
 from .dnf import Dnf
 from .host import HostError, note_reboot_needed
@@ -73,7 +73,12 @@ def prepare(manager: PackageManager, journal: Journal, wanted: dict[str, Any]) -
     ]:
         raise HostError(f"{odd[0]!r} is not a package name.")
     repository, release = wanted["repository"], ""
-    if isinstance(manager, Apt):
+    if isinstance(manager, Apt) and apt_kit.is_in_use():
+        if repository.get("key_url"):
+            install(manager, journal, KEY_CHECKERS)
+            apt_kit.add_third_party(apt_sources.with_defaults(repository, wanted["names"]))
+        release = apt_sources.target_release(repository)
+    elif isinstance(manager, Apt):
         if journal.check_mode and not apt_sources.indexes():
             return None
         apt_sources.refresh_if_stale(journal)
