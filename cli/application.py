@@ -15,6 +15,7 @@ COMMANDS = {
     "plan": "Show what setup would do, and why.",
     "undo": "Take back what setup changed.",
     "fleet": "Do those four over an Ansible inventory.",
+    "kit": "Make or check a kit for machines with no network.",
     "status": "Show what runs on the NPU and the iGPU now.",
     "explain": "Find the likely causes of an error or a log.",
     "supported": "Say whether a processor has an NPU.",

@@ -95,6 +95,10 @@ AddOns = Annotated[
         "--with", metavar="ADD-ON", help="Also fastflowlm, lemonade or iron. Repeat it for several."
     ),
 ]
+KitFolder = Annotated[
+    Path | None,
+    Option("--kit", metavar="DIR", help="Use this offline kit, and its profile, and no network."),
+]
 PromptTokens = Annotated[int, Option(min=16, max=8192, help="The length of the test prompt.")]
 DecodeTokens = Annotated[int, Option(min=1, max=1024, help="The length of the test reply.")]
 Repeats = Annotated[int, Option(min=2, max=100, help="Timed runs of each.")]

@@ -19,7 +19,7 @@ def validator(name):
 
 
 def require_its_schema(arguments, document):
-    has_verb = arguments[0] in ("fleet", "model", "npu-kernel")
+    has_verb = arguments[0] in ("fleet", "kit", "model", "npu-kernel")
     command = f"{arguments[0]}-{arguments[1]}" if has_verb else arguments[0]
     validator("doctor" if {"--install", "--uninstall"} & {*arguments} else command).validate(
         document

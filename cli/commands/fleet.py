@@ -14,6 +14,7 @@ from typer import Option
 from gemma3n_setup.checks.goals import GEMMA3N, goal_named
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.commands import fleet_options as reaching
+from gemma3n_setup.cli.kit_choice import checked_kit
 from gemma3n_setup.cli.paths import file_to_write
 from gemma3n_setup.cli.render import fleet as render
 from gemma3n_setup.common import paths
@@ -99,6 +100,7 @@ def fleet(
         _option_for("setup", "--retry", help="Try again what failed: the NPU kernel, or a boot."),
     ] = False,
     allow_downgrade: options.AllowDowngrade = False,
+    kit_folder: options.KitFolder = None,
     serial: Annotated[
         str | None,
         _option_for("setup", metavar="N|N%", help="A batch, after the canary. Default: 25%."),
@@ -129,6 +131,7 @@ def fleet(
                 "reboot": reboot,
                 "retry": retry,
                 "allow-downgrade": allow_downgrade,
+                "kit": kit_folder,
                 "serial": serial,
                 "max-fail-percentage": max_fail_percentage,
             },
@@ -156,8 +159,11 @@ def fleet(
     if replay:
         results = saved.load(replay, goal)
     else:
+        kit = checked_kit(kit_folder)
+        chosen = load_profile(profile) if profile else kit.own_profile() if kit else None
         variables = {
-            "gemma3n_profile": profile and msgspec.to_builtins(load_profile(profile)),
+            "gemma3n_profile": chosen and msgspec.to_builtins(chosen),
+            "gemma3n_kit": kit and str(kit.folder),
             "gemma3n_add_ons": list(options.add_ons_named(add_ons)) if add_ons else None,
             "gemma3n_goal": goal if command is Command.DOCTOR else GEMMA3N.id,
             "gemma3n_become": become or ask_become_pass or bool(become_password_file) or None,

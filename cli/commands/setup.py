@@ -10,12 +10,14 @@ from gemma3n_setup.checks import smoke_run
 from gemma3n_setup.checks.diagnosis import diagnose, profile_for
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.examining import snapshot_for
+from gemma3n_setup.cli.kit_choice import checked_kit
 from gemma3n_setup.cli.setup_terminal import SetupTerminal
 from gemma3n_setup.inference.npu.kernel import load_kernel
 from gemma3n_setup.profiles.loader import built_in_names
+from gemma3n_setup.provision.kit.fitting import hold_to_kit
 from gemma3n_setup.provision.local.as_user import apply
 from gemma3n_setup.provision.local.reboot_choice import reboot_choice
-from gemma3n_setup.provision.local.request import Request, kernel_request
+from gemma3n_setup.provision.local.request import KitRequest, Request, kernel_request
 from gemma3n_setup.provision.planner.planner import make_plan
 
 
@@ -29,11 +31,14 @@ def setup(
     retry: options.Retry = False,
     allow_downgrade: options.AllowDowngrade = False,
     llama_server: options.LlamaServer = None,
+    kit_folder: options.KitFolder = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the plan, install the stack as root, and end with the doctor. Safe to run again."""
     snapshot = snapshot_for(None, user)
-    chosen = options.with_server(profile_for(snapshot, profile), llama_server)
+    kit = checked_kit(kit_folder)
+    base = kit.own_profile() if kit and not profile else profile_for(snapshot, profile)
+    chosen = options.with_server(base, llama_server)
     chosen = options.with_add_ons(chosen, add_ons)
     if chosen.llama_server:
         smoke_run.find_server(chosen)
@@ -46,9 +51,13 @@ def setup(
         kernel=kernel_request(kernel, retry, snapshot.evidence),
         reboot=reboot_choice(reboot, yes, terminal.is_interactive()),
         allow_downgrade=allow_downgrade,
-        flags=_flags_to_repeat(profile, add_ons, user, npu_kernel, llama_server),
+        flags=_flags_to_repeat(profile, add_ons, user, npu_kernel, llama_server, kit_folder),
+        kit=KitRequest(str(kit.folder), kit.fingerprint) if kit else None,
     )
-    plan = make_plan([diagnose(snapshot, chosen)], request.kernel)
+    diagnosis = diagnose(snapshot, chosen)
+    plan = make_plan([diagnosis], request.kernel)
+    if kit:
+        hold_to_kit(plan, diagnosis, kit.manifest, request.kernel)
     raise typer.Exit(apply(plan, request, snapshot, SetupTerminal(yes), kernel))
 
 
@@ -58,6 +67,7 @@ def _flags_to_repeat(
     user: str | None,
     kernel: Path | None,
     server: Path | None,
+    kit: Path | None,
 ) -> str:
     """Return the flags that advice must repeat. A run that fails early has stored no profile."""
     if profile and profile not in built_in_names():
@@ -68,5 +78,6 @@ def _flags_to_repeat(
         "--user": user,
         "--npu-kernel": kernel and kernel.absolute(),
         "--llama-server": server and server.absolute(),
+        "--kit": kit and kit.absolute(),
     }
     return shlex.join(str(word) for pair in given.items() if pair[1] for word in pair)

@@ -16,6 +16,7 @@ from gemma3n_setup.provision.local import login_notice, resume
 from gemma3n_setup.provision.local.bytecode import compiling_libraries
 from gemma3n_setup.provision.local.concluding import conclude, document_of, end_setup, with_tests
 from gemma3n_setup.provision.local.converge import converge
+from gemma3n_setup.provision.local.kit_copy import release_kit
 from gemma3n_setup.provision.local.outcome import Ending
 from gemma3n_setup.provision.local.reboot_choice import Reboot
 from gemma3n_setup.provision.local.rebooting import arrange_reboot, reboot_soon
@@ -35,6 +36,7 @@ def first_run(request: Request, interface: UserInterface) -> Exit:
     """Apply the user's request, show the result, and reboot if that is due and allowed."""
     login_notice.withdraw()
     ending, snapshot = _apply_and_test(request, interface)
+    release_kit(request, ending)
     # Ask now and not at the start, since the installation may have taken a while.
     if ending.plan and ending.awaits_reboot and request.reboot is Reboot.ASK:
         interface.show_plan(ending.plan, request)
@@ -56,6 +58,7 @@ def after_reboot(stored: resume.Resumption, interface: UserInterface) -> tuple[E
         lock_out_others()
         os.environ.update(request.network)
         ending, snapshot = _apply_and_test(request, interface)
+        release_kit(request, ending)
         if stored.reboots_left and arrange_reboot(ending, request, stored.reboots_left):
             reboot_soon()
             if ending.rebooting:

@@ -1,5 +1,6 @@
 """Applies the playbook to this machine as root, and says how that went."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,9 +13,11 @@ from gemma3n_setup.checks.history import History, TaskFailure
 from gemma3n_setup.common import paths
 from gemma3n_setup.common.errors import UNPARSABLE, Failure
 from gemma3n_setup.common.files import write_atomically
+from gemma3n_setup.profiles.network import FOR_A_KIT
 from gemma3n_setup.provision.ansible.failures import explain_failure
 from gemma3n_setup.provision.ansible.running import Event, Launch, run_playbook
 from gemma3n_setup.provision.bootstrap import lock
+from gemma3n_setup.provision.local.kit_copy import take_kit
 from gemma3n_setup.provision.local.request import Request
 from gemma3n_setup.provision.planner.plan import Plan
 
@@ -37,6 +40,9 @@ class Convergence:
 
 
 def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
+    if request.kit:
+        take_kit(request.kit)
+        os.environ.update(FOR_A_KIT)
     paths.LOGS.mkdir(parents=True, exist_ok=True)
     result = Convergence(paths.LOGS / time.strftime("setup-%Y%m%d-%H%M%S.log"))
 
@@ -62,6 +68,7 @@ def converge(request: Request, show: Callable[[Event], None]) -> Convergence:
         "gemma3n_npu_kernel": msgspec.to_builtins(request.kernel),
         "gemma3n_given_up": [request.given_up.optional_step] if request.given_up else [],
         "gemma3n_only": request.fix.steps if request.fix else [],
+        "gemma3n_kit": request.kit.folder if request.kit else "",
     }
     local = ["--inventory=localhost,", "--connection=local"]
     try:

@@ -8,9 +8,14 @@ from gemma3n_setup.checks.goals import GEMMA3N, GOALS, Goal
 from gemma3n_setup.checks.history import TaskFailure
 from gemma3n_setup.checks.smoke_run import require_fitting
 from gemma3n_setup.checks.snapshot import Evidence
-from gemma3n_setup.common import users
+from gemma3n_setup.common import kit_layout, users
 from gemma3n_setup.inference.npu.kernel import Kernel
-from gemma3n_setup.profiles.network import PERSONAL, network_environment, with_callers_network
+from gemma3n_setup.profiles.network import (
+    PERSONAL,
+    network_environment,
+    with_callers_network,
+    with_only_a_kit,
+)
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.bootstrap.root_copy import GIVEN_KERNEL, TOOL
 from gemma3n_setup.provision.local.reboot_choice import Reboot
@@ -26,6 +31,14 @@ class FixRequest(msgspec.Struct):
     # If not, the steps' success is the exit status, whatever else the doctor finds.
     ends_on_verdict: bool = True
     goal: str = GEMMA3N.id
+
+
+class KitRequest(msgspec.Struct):
+    """Names the offline kit that the user's half has checked."""
+
+    folder: str
+    # The SHA-256 of its manifest.
+    fingerprint: str
 
 
 class Request(msgspec.Struct, kw_only=True):
@@ -47,6 +60,7 @@ class Request(msgspec.Struct, kw_only=True):
     is_attended: bool = False
     # Root's copy of the tool may be replaced even by an older one.
     allow_downgrade: bool = False
+    kit: KitRequest | None = None
 
     @property
     def goal(self) -> Goal:
@@ -60,8 +74,13 @@ class Request(msgspec.Struct, kw_only=True):
 
     def with_network(self) -> "Request":
         """Return a copy with the caller's network settings, which sudo would drop."""
-        profile = with_callers_network(self.profile)
+        profile = (with_only_a_kit if self.kit else with_callers_network)(self.profile)
         network = network_environment(profile)
+        if self.kit:
+            # Until root has its copy, it takes only wheels and an update's llama.cpp from here,
+            # and holds each to its own pin.
+            network[kit_layout.KIT_VARIABLE] = self.kit.folder
+            network[kit_layout.WHEELS_VARIABLE] = f"{self.kit.folder}/{kit_layout.WHEELS}"
         if profile.model_name and users.subject(self.user).pw_uid == os.geteuid():
             network |= {name: os.environ[name] for name in PERSONAL if name in os.environ}
         return msgspec.structs.replace(self, profile=profile, network=network)

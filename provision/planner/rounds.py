@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 
 from gemma3n_setup.checks.diagnosis import Diagnosis
+from gemma3n_setup.checks.facts import system
+from gemma3n_setup.checks.snapshot import Evidence
 from gemma3n_setup.profiles.profile import AppliedProfile
 from gemma3n_setup.provision.planner import passwords, reboots, unfinished
 from gemma3n_setup.provision.planner.plan import Plan
@@ -86,7 +88,8 @@ def next_round(
         roles=[step.role for step in now if step.role],
         variables=variables
         | _for_preflight(now)
-        | {"runtime_conda_channel": profile.conda_channel},
+        | {"runtime_conda_channel": profile.conda_channel}
+        | {"compiler_packages": _for_the_compiler(now, subject.evidence)},
         steps=steps,
         applied=[*applied, *map(_attempt_at, now)],
         profile_record=_as_json(AppliedProfile(PROFILE_RECORD_VERSION, stored_profile, users)),
@@ -110,6 +113,14 @@ def _is_optional(step: Step) -> bool:
 def _attempt_at(step: Step) -> str:
     """Name what a step tries. The NPU kernel's step may run once for each of its two routes."""
     return READY_MADE_ATTEMPT if step.variables.get(READY_MADE_VARIABLE) else step.id
+
+
+def _for_the_compiler(steps: list[Step], evidence: Evidence) -> list[str]:
+    """Return the venv module's packages if a step needs them. A kit starts without that module."""
+    if not any(one.name == "npu-compiler" for step in steps for one in step.downloads):
+        return []
+    base = system.release(evidence).supported
+    return base.venv if base else []
 
 
 def _for_preflight(steps: list[Step]) -> dict[str, Any]:

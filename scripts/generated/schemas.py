@@ -29,6 +29,8 @@ from gemma3n_setup.inference.speed.tuning import TuneReport
 from gemma3n_setup.profiles.products import Support
 from gemma3n_setup.profiles.profile import Profile
 from gemma3n_setup.provision.fleet.summary import Drift, Group
+from gemma3n_setup.provision.kit.checking import KitReport
+from gemma3n_setup.provision.kit.manifest import Manifest
 from gemma3n_setup.provision.local.outcome import Ending
 from gemma3n_setup.provision.planner.plan import Plan
 
@@ -89,6 +91,8 @@ DOCUMENTS = {
     "model-quantize": Made,
     "model-encoder": Encoder,
     "npu-kernel-build": Built,
+    "kit-make": KitReport,
+    "kit-check": KitReport,
     "bench": BenchReport,
     "tune": TuneReport,
     "serve": Serving,
@@ -97,6 +101,7 @@ DOCUMENTS = {
     "snapshot": Snapshot,
     "profile": ProfileFile,
     "journal": Record,
+    "kit": Manifest,
     "verdict": LastVerdict,
     "tuning-result": TuningResult,
     "measurements": Measurements,

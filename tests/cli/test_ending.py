@@ -28,10 +28,10 @@ def failure(optional_step=""):
 
 def test_the_advice_after_a_failure_repeats_the_flags(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    flags = _flags_to_repeat("my own.toml", ["iron"], "ada", None, None)
+    flags = _flags_to_repeat("my own.toml", ["iron"], "ada", None, None, None)
     advice = f"gemma3n-setup setup --profile '{tmp_path}/my own.toml' --with iron --user ada"
     assert advice in shown(Ending(failure=failure()), flags)
-    assert _flags_to_repeat("minimal", None, None, None, None) == "--profile minimal"
+    assert _flags_to_repeat("minimal", None, None, None, None, None) == "--profile minimal"
 
 
 @pytest.mark.parametrize("needs_login", [True, False])

@@ -54,6 +54,8 @@ class Machine(Login):
         self.chip, self.cmdline = chip, "root=/dev/nvme0n1p2 ro quiet"
         self.has_firewall, self._npu_fault = False, ""
         self.is_container = is_container
+        # Without this, apt finds none of the packages that other lab machines have fetched.
+        self.shares_apt_cache = True
         self._next_kernel = copy_of.kernel if same_boot else None
         self._is_waking = same_boot
         self.disk = Disk(copy_of.disk.layers if copy_of else debian_with_grub())
@@ -149,7 +151,7 @@ class Machine(Login):
             f"--bind-ro={self.state}:/lab/state",
             f"--bind-ro={self.parts}:/lab/parts",
             f"--bind={shaders}:/lab/shaders",
-            f"--bind={apt_cache()}:/var/cache/apt/archives",
+            *([f"--bind={apt_cache()}:/var/cache/apt/archives"] if self.shares_apt_cache else []),
             f"--bind={self.state}/apt-lock:/var/cache/apt/archives/lock",  # each machine's own
         ]
         with (self.disk.folder / "console.log").open("a") as log:

@@ -29,6 +29,11 @@
     # An earlier profile's passwords go with it.
     remove: "{{ [] if __gemma3n_round.passwords_record else ['passwords.json'] }}"
 
+- name: Install what AMD's compiler needs of Python
+  when: gemma3n_kit | default('') | length > 0 and __gemma3n_round.variables.compiler_packages | length > 0
+  gemma3n.setup.packages:
+    names: "{{ __gemma3n_round.variables.compiler_packages }}"
+
 - name: Run the steps that only add files of setup's own
   ansible.builtin.import_tasks: first_steps.yml
 

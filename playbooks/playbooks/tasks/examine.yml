@@ -13,3 +13,19 @@
     report: "{{ __gemma3n_report }}"
   timeout: "{{ gemma3n_timeout | default(120 if __gemma3n_report == 'quick' else 600) }}"
   register: __gemma3n_examined
+
+# Only the doctor has a goal, and it has no use for a kit.
+- name: Check that the kit fits the machine
+  when: gemma3n_kit | default('') | length > 0 and __gemma3n_goal is not defined and __gemma3n_report == 'quick'
+  gemma3n.setup.kit:
+    folder: "{{ gemma3n_kit }}"
+    state: fitting
+    snapshot: "{{ __gemma3n_examined.snapshot }}"
+
+- name: Remove the copy of the kit, once no step is left
+  when:
+    - gemma3n_kit | default('') | length > 0 and __gemma3n_goal is not defined
+    - __gemma3n_report == 'full' and __gemma3n_examined.plan.steps | length == 0
+  gemma3n.setup.kit:
+    folder: "{{ gemma3n_kit }}"
+    state: absent

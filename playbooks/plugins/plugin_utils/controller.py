@@ -22,7 +22,7 @@ try:
     from gemma3n_setup import __version__ as package_version
 
     if package_version == VERSION:
-        from gemma3n_setup.provision.ansible import actions
+        from gemma3n_setup.provision.ansible import actions, kit_action
 
         PACKAGE_PROBLEM = ""
     else:
@@ -32,7 +32,7 @@ except ImportError as error:
 
 
 class ControllerAction(ActionBase):  # type: ignore[misc]
-    """Calls the function FUNCTION of gemma3n_setup.provision.ansible.actions."""
+    """Calls the function FUNCTION of gemma3n_setup.provision.ansible's actions or kit_action."""
 
     FUNCTION: str
     ARGUMENTS: dict[str, Any]
@@ -44,8 +44,9 @@ class ControllerAction(ActionBase):  # type: ignore[misc]
         # Through JSON, to shed the string subclasses that Ansible tags its values with.
         given = json.loads(json.dumps(self.validate_argument_spec(self.ARGUMENTS)[1]))
         host = actions.Host(self._execute, bool(self._task.check_mode))
+        module = actions if hasattr(actions, self.FUNCTION) else kit_action
         try:
-            return dict(getattr(actions, self.FUNCTION)(host, given))
+            return dict(getattr(module, self.FUNCTION)(host, given))
         except actions.Failure as error:
             raise AnsibleActionFail(str(error)) from None
 

@@ -13,6 +13,7 @@ KNOWN = (
     "become",
     "given_up",
     "goal",
+    "kit",
     "max_fail_percentage",
     "npu_kernel",
     "only",

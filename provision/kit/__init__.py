@@ -1,0 +1,1 @@
+"""Makes, checks and uses an offline kit. docs/kit.md describes one."""
