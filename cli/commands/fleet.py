@@ -189,7 +189,7 @@ def fleet(
 
     if save:
         saved.save(results, save)
-    _report(command, results, form, output, html)
+    _report(command, results, form, output, html, inventory)
     raise typer.Exit(status_for(command, results))
 
 
@@ -253,14 +253,19 @@ class Fleet:
 
 
 def _report(
-    command: Command, results: Results, form: Format, output: Path | None, html: Path | None
+    command: Command,
+    results: Results,
+    form: Format,
+    output: Path | None,
+    html: Path | None,
+    inventory: list[str] | None,
 ) -> None:
     if html:
         from gemma3n_setup.cli.render.fleet_page import as_page
 
         write_for_caller(html, as_page(results).encode(errors="backslashreplace"))
     if form is Format.TEXT:
-        terminal.out.print(render.draw(command, results), crop=False)
+        terminal.out.print(render.draw(command, results, inventory), crop=False)
         return
     if form is Format.PROMETHEUS:
         from gemma3n_setup.checks.metrics import as_fleet_metrics

@@ -10,6 +10,7 @@ from ansible_collections.gemma3n.setup.plugins.module_utils.undo import Item
 from gemma3n_setup.checks.explain.ranking import Explanation
 from gemma3n_setup.checks.report import Report
 from gemma3n_setup.checks.snapshot import Snapshot
+from gemma3n_setup.checks.stack_record import StackRecord
 from gemma3n_setup.checks.status.last_verdict import LastVerdict
 from gemma3n_setup.checks.status.report import Status
 from gemma3n_setup.cli.commands.hardware_report import Written
@@ -102,6 +103,7 @@ DOCUMENTS = {
     "profile": ProfileFile,
     "journal": Record,
     "kit": Manifest,
+    "last-good": StackRecord,
     "verdict": LastVerdict,
     "tuning-result": TuningResult,
     "measurements": Measurements,
