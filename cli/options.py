@@ -103,8 +103,8 @@ PromptTokens = Annotated[int, Option(min=16, max=8192, help="The length of the t
 DecodeTokens = Annotated[int, Option(min=1, max=1024, help="The length of the test reply.")]
 Repeats = Annotated[int, Option(min=2, max=100, help="Timed runs of each.")]
 Retry = Annotated[bool, Option("--retry", help="Try again what failed: the NPU kernel, or a boot.")]
-AllowDowngrade = Annotated[
-    bool, Option("--allow-downgrade", help="Replace a newer gemma3n-setup with this one.")
+ForceUpdate = Annotated[
+    bool, Option("--force-update", help="Use this gemma3n-setup even if it is older, or unproven.")
 ]
 WhenToReboot = Annotated[
     Reboot | None,

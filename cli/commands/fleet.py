@@ -99,7 +99,7 @@ def fleet(
         bool,
         _option_for("setup", "--retry", help="Try again what failed: the NPU kernel, or a boot."),
     ] = False,
-    allow_downgrade: options.AllowDowngrade = False,
+    force_update: options.ForceUpdate = False,
     kit_folder: options.KitFolder = None,
     serial: Annotated[
         str | None,
@@ -110,6 +110,9 @@ def fleet(
         _option_for("setup", min=0, max=100, help="Of a batch, may be not ready. Default: 0."),
     ] = None,
     dry_run: Annotated[bool, _option_for("undo", "--dry-run", help="Only show the plans.")] = False,
+    purge: Annotated[
+        bool, _option_for("undo", "--purge", help="Also remove root's cache and the logs.")
+    ] = False,
     yes: options.Yes = False,
     as_json: options.AsJson = False,
 ) -> None:
@@ -130,12 +133,12 @@ def fleet(
             "setup": {
                 "reboot": reboot,
                 "retry": retry,
-                "allow-downgrade": allow_downgrade,
+                "force-update": force_update,
                 "kit": kit_folder,
                 "serial": serial,
                 "max-fail-percentage": max_fail_percentage,
             },
-            "undo": {"dry-run": dry_run},
+            "undo": {"dry-run": dry_run, "purge": purge},
         },
     )
     form = options.chosen_format(Format, form, as_json, output)
@@ -170,7 +173,8 @@ def fleet(
             "gemma3n_timeout": host_timeout,
             "gemma3n_reboot": reboot,
             "gemma3n_retry": retry or None,
-            "gemma3n_allow_downgrade": allow_downgrade or None,
+            "gemma3n_force_update": force_update or None,
+            "gemma3n_purge": purge or None,
             "gemma3n_serial": serial,
             "gemma3n_max_fail_percentage": max_fail_percentage,
         }

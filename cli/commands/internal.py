@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from gemma3n_setup.cli import obtaining
-from gemma3n_setup.cli.commands import internal_add_ons, internal_runtime
+from gemma3n_setup.cli.commands import internal_add_ons, internal_runtime, internal_update
 from gemma3n_setup.cli.setup_terminal import SetupTerminal
 from gemma3n_setup.common import users
 from gemma3n_setup.profiles.fetching import fetch_pinned
@@ -23,6 +23,7 @@ from gemma3n_setup.provision.local.request import Request
 app = typer.Typer()
 app.command()(internal_runtime.install_runtime)
 app.add_typer(internal_add_ons.app)
+app.add_typer(internal_update.app)
 
 
 @app.command()

@@ -10,7 +10,6 @@ import typer
 
 from gemma3n_setup.checks import proving
 from gemma3n_setup.cli import terminal
-from gemma3n_setup.cli.commands import internal_update
 from gemma3n_setup.common import users
 from gemma3n_setup.profiles.profile import FastFlowLmChoice, Profile
 from gemma3n_setup.provision.ansible.handed_over import read_replacements, take_network_settings
@@ -19,7 +18,6 @@ from gemma3n_setup.provision.installers import fastflowlm, iron, npu_model
 from gemma3n_setup.provision.installers.as_the_user import run_as
 
 app = typer.Typer()
-app.add_typer(internal_update.app)
 
 
 @app.command()

@@ -29,7 +29,7 @@ def setup(
     reboot: options.WhenToReboot = None,
     npu_kernel: options.NpuKernel = None,
     retry: options.Retry = False,
-    allow_downgrade: options.AllowDowngrade = False,
+    force_update: options.ForceUpdate = False,
     llama_server: options.LlamaServer = None,
     kit_folder: options.KitFolder = None,
     as_json: options.AsJson = False,
@@ -50,7 +50,7 @@ def setup(
         called=sys.argv[0],
         kernel=kernel_request(kernel, retry, snapshot.evidence),
         reboot=reboot_choice(reboot, yes, terminal.is_interactive()),
-        allow_downgrade=allow_downgrade,
+        force_update=force_update,
         flags=_flags_to_repeat(profile, add_ons, user, npu_kernel, llama_server, kit_folder),
         kit=KitRequest(str(kit.folder), kit.fingerprint) if kit else None,
     )

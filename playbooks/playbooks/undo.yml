@@ -10,6 +10,7 @@
     # A hung host is found by the short deadline, and never meets the long one.
     - name: Compare the journal with the machine
       gemma3n.setup.undo:
+        purge: "{{ gemma3n_purge | default(false) }}"
       check_mode: true
       changed_when: ansible_check_mode and __gemma3n_undo.undo.steps | default([]) | length > 0
       timeout: "{{ gemma3n_timeout | default(120) }}"
@@ -26,4 +27,5 @@
     - name: Undo
       when: not ansible_check_mode and __gemma3n_undo.undo.steps | length > 0
       gemma3n.setup.undo:
+        purge: "{{ gemma3n_purge | default(false) }}"
       timeout: 3600

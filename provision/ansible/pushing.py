@@ -39,7 +39,7 @@ def push_tool(host: Host, given: dict[str, Any]) -> dict[str, Any]:
         archive = tool_archive.pack({})
         wishes = {
             "profile": msgspec.to_builtins(profile) if given["profile"] else None,
-            "is_forced": given.get("allow_downgrade", False),
+            "is_forced": given.get("force_update", False),
         }
         host.call(
             archive, root_copy.__name__, "install_pushed", *map(json.dumps, (network, wishes))

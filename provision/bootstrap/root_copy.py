@@ -34,7 +34,7 @@ def main(archive_path: str) -> None:
         display = {name: os.environ[name] for name in DISPLAY_VARIABLES if name in os.environ}
         asked = json.loads(request)
         environment = _clean_environment() | display | asked["network"]
-        wishes = Wishes(asked["profile"], asked["user"], asked["allow_downgrade"])
+        wishes = Wishes(asked["profile"], asked["user"], asked["force_update"])
         # converge compiles the libraries while the packages are being installed.
         _install(archive, environment, wishes, compile_now=False)
 

@@ -34,9 +34,9 @@ def apply(
             request, plan = replace(request, kernel=second[0]), second[1]
     has_work = not plan.refusal and bool(plan.having("needed") or is_incomplete)
     if refusal := why_not_downgrade(version_present(snapshot.evidence)):
-        if has_work and not request.allow_downgrade:
+        if has_work and not request.force_update:
             raise Failure(refusal)
-        has_work = not plan.refusal and request.allow_downgrade
+        has_work = not plan.refusal and request.force_update
     if not has_work and (request.reboot is Reboot.LATER or not plan.can_reboot):
         return end_setup(Ending(plan=plan), request, interface, snapshot)
 

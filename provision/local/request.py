@@ -59,7 +59,7 @@ class Request(msgspec.Struct, kw_only=True):
     # The user has just agreed at a prompt to reboot, and so is there to unlock the disk.
     is_attended: bool = False
     # Root's copy of the tool may be replaced even by an older one.
-    allow_downgrade: bool = False
+    force_update: bool = False
     kit: KitRequest | None = None
 
     @property

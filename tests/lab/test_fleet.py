@@ -137,9 +137,10 @@ def test_three_chips_are_grouped_mended_and_restored(journey, fleet, tmp_path):
     )
     assert [machine.ssh(STATE).stdout for machine in machines.values()] == states
 
-    undone = fleet.run("undo --yes -K", **as_root)
+    undone = fleet.run("undo --purge --yes -K", **as_root)
     for name, machine in machines.items():
         assert_restored(machine, before[name], undone["hosts"][name])
+        machine.ssh("test ! -e /var/log/gemma3n-setup")
     assert "sesame" not in machines["fresh"].ssh("sudo journalctl --no-pager").stdout
     assert [
         log for log in tmp_path.glob("XDG_CACHE_HOME/*/fleet/*") if "sesame" in log.read_text()
@@ -234,7 +235,9 @@ def playbook(tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_site_playbook_from_the_wheel_gives_the_same_end_state(fleet, playbook):
-    breaking = f"{NO_LIMIT}; {NO_GROUP}; {NO_VULKAN}; sudo rm -r /opt/gemma3n-setup/{{tool,copies/*/tool}}"
+    breaking = (
+        f"{NO_LIMIT}; {NO_GROUP}; {NO_VULKAN}; sudo rm -r /opt/gemma3n-setup/{{tool,copies/*/tool}}"
+    )
     by_command, by_playbook = fleet.add("command", breaking), fleet.add("playbook", breaking)
     fleet.run("setup --yes --limit command")
     site = ("gemma3n.setup.site", "-i", fleet.inventory(), "--limit", "playbook")

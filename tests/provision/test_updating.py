@@ -56,9 +56,7 @@ def opt(tmp_path, monkeypatch):
             archive.writestr("gemma3n_setup/__init__.py", f"__version__ = {version!r}")
             archive.writestr("gemma3n_setup/__main__.py", main)
             archive.writestr(copies.REQUIREMENTS, lock)
-            archive.writestr(
-                root_copy.REQUEST, json.dumps(request | {"allow_downgrade": is_forced})
-            )
+            archive.writestr(root_copy.REQUEST, json.dumps(request | {"force_update": is_forced}))
         root_copy.main(str(tmp_path / "sent.zip"))
 
     umask = os.umask(0)

@@ -10,7 +10,7 @@
     name: gemma3n.setup.tool
   vars:
     tool_packages: "{{ [] if gemma3n_kit | default('') else __gemma3n_examined.tool_packages }}"
-    tool_allow_downgrade: "{{ gemma3n_allow_downgrade | default(false) }}"
+    tool_force_update: "{{ gemma3n_force_update | default(false) }}"
     __gemma3n_stored: "{{ (__gemma3n_examined.profile_record | from_json).profile }}"
     tool_profile: >-
       {{ __gemma3n_stored | combine({'download_mirror': 'file:///opt/gemma3n-setup/kit'})

@@ -8,5 +8,5 @@ class ActionModule(ControllerAction):
     ARGUMENTS = {
         "profile": {"type": "raw"},
         "install": {"type": "bool", "default": True},
-        "allow_downgrade": {"type": "bool", "default": False},
+        "force_update": {"type": "bool", "default": False},
     }

@@ -18,7 +18,7 @@ options:
     description: With V(false), only the network settings are handed over.
     type: bool
     default: true
-  allow_downgrade:
+  force_update:
     description: Replace a newer copy, and do not prove an update before it is used.
     type: bool
     default: false

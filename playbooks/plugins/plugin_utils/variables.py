@@ -9,8 +9,8 @@ PREFIX = "gemma3n_"
 # Every variable that the playbooks read, without the prefix.
 KNOWN = (
     "add_ons",
-    "allow_downgrade",
     "become",
+    "force_update",
     "given_up",
     "goal",
     "kit",
@@ -18,6 +18,7 @@ KNOWN = (
     "npu_kernel",
     "only",
     "profile",
+    "purge",
     "quick",
     "reboot",
     "retry",

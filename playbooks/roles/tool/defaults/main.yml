@@ -1,4 +1,4 @@
 ---
 tool_packages: []
 tool_profile: default
-tool_allow_downgrade: false
+tool_force_update: false

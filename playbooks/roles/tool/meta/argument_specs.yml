@@ -12,7 +12,7 @@ argument_specs:
         description: The profile whose network settings hold on the host, as for M(gemma3n.setup.plan).
         type: raw
         default: default
-      tool_allow_downgrade:
+      tool_force_update:
         description: Replace a newer copy, and do not prove an update before it is used.
         type: bool
         default: false

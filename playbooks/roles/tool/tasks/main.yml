@@ -13,4 +13,4 @@
 - name: Install gemma3n-setup
   gemma3n.setup.tool:
     profile: "{{ tool_profile }}"
-    allow_downgrade: "{{ tool_allow_downgrade }}"
+    force_update: "{{ tool_force_update }}"
