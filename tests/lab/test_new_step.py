@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests import docs
-from tests.lab.commands import ansible
+from tests.lab.commands import USERS_PYTHON, ansible
 from tests.lab.host import run
 from tests.lab.login import CLONE
 
@@ -32,7 +32,8 @@ def follow_the_page(clone):
 def test_the_documented_step_has_preflight_a_tag_and_undo(machine):
     follow_the_page(machine.disk.root / CLONE.lstrip("/"))
     site = "gemma3n.setup.site -e '{gemma3n_users: [lab]}'"
-    machine.ssh(ansible(f"{site} --tags memlock"))
+    # The clone has changed, so root's copy is replaced, and Ansible must not run from that.
+    machine.ssh(ansible(f"{site} --tags update", USERS_PYTHON))
     assert [step["id"] for step in machine.tool("plan")["steps"]] == ["xrt_headers"]
 
     machine.ssh("sudo apt-mark hold libxrt-dev")
