@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Literal
 
@@ -58,8 +58,8 @@ def problems_in(kit: Kit) -> list[Problem]:
         return None if _is_intact(kit.folder / name, listed[name]) else "changed"
 
     names = sorted(present | listed.keys())
-    with ThreadPoolExecutor(THREADS) as pool:
-        states = zip(names, pool.map(state_of, names), strict=True)
+    with ThreadPool(THREADS) as pool:
+        states = zip(names, pool.imap(state_of, names), strict=True)
         return [Problem(name, state) for name, state in states if state]
 
 

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import msgspec
@@ -26,6 +27,7 @@ from gemma3n_setup.provision.kit import needs
 from gemma3n_setup.provision.kit.apt_mirror import AptMirror, own_mirrors
 from gemma3n_setup.provision.kit.gathering import Gatherer
 from gemma3n_setup.provision.kit.manifest import Kit, Manifest, open_kit, without_addresses
+from gemma3n_setup.provision.kit.models import Models
 from gemma3n_setup.provision.kit.shelf import Shelf
 from gemma3n_setup.provision.kit.wheels import Wheels
 from gemma3n_setup.provision.planner.planner import make_plan
@@ -50,6 +52,7 @@ class Maker:
     """Holds what the machine that makes a kit brings to the work."""
 
     tell: Callable[[str], None]
+    # Puts a named model in the caller's own cache, if it is not there, and asks about its terms.
     obtain_model: Callable[[str], object]
     # The distribution's archive, in place of the mirror that apt uses here.
     mirror: str = ""
@@ -86,8 +89,12 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
     use_network_settings(order.profile)
     paths.cache().mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which is often in memory, and not in the kit, since sources hold passwords.
-    with tempfile.TemporaryDirectory(prefix="kit-", dir=paths.cache()) as scratch, as_failures():
-        work = Path(scratch)
+    scratch = tempfile.TemporaryDirectory(prefix="kit-", dir=paths.cache())
+    with scratch, ThreadPool(1) as background, as_failures():
+        work, models = Path(scratch.name), Models(shelf, background)
+        for name in (one.names[0] for one in order.supplies if one.kind == "model"):
+            maker.obtain_model(name)
+            models.begin(name)
         maker.tell(f"Reading the package lists of {base.name}")
         apt = AptMirror(shelf, work, maker.statuses)
         named = {archives()[base.id].main_label: maker.mirror} if maker.mirror else {}
@@ -96,7 +103,7 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
         maker.tell(f"Gathering the tool, and its libraries for Python {wheels.python}")
         _add_tool(shelf)
         wheels.add_libraries()
-        gatherer = Gatherer(shelf, work, order.profile, apt, wheels, maker.obtain_model)
+        gatherer = Gatherer(shelf, work, order.profile, apt, wheels, models)
         holds = _gather(order, gatherer, maker.tell, notes)
         apt.add_siblings()
     shelf.drop_the_rest()

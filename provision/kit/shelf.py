@@ -1,9 +1,9 @@
 """Keeps count of the files in a kit that is being made."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from gemma3n_setup.common.files import require_room
@@ -40,12 +40,9 @@ class Shelf:
         places = {self.folder / name: one for name, one in wanted if name not in self.files}
         absent = sum(one.size for path, one in places.items() if not path.exists())
         require_room(self.folder, absent, "The kit")
-        pool = ThreadPoolExecutor(CONNECTIONS)
-        try:
-            for path in pool.map(fetch, places.values(), places):
+        with ThreadPool(CONNECTIONS) as pool:  # unlike an executor, it does not hold up Ctrl-C
+            for path in pool.imap(lambda path: fetch(places[path], path), places):
                 self.add(path, places[path].sha256)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def drop_the_rest(self) -> None:
         """Remove from the kit's own folders what only an earlier run wanted, and any lock."""

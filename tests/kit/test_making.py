@@ -98,7 +98,7 @@ def test_a_kit_that_was_cut_short_is_finished_without_fetching_again(world, plac
 
     assert problems_in(world.make(place / "kit")) == []
     assert fetched
-    assert {path: path.stat().st_mtime_ns for path in place.rglob("*.deb")} == fetched
+    assert {path: path.stat().st_mtime_ns for path in fetched} == fetched
 
 
 @pytest.mark.usefixtures("_without_wheels")

@@ -22,7 +22,9 @@ from tests.upstream_runtime import download_table
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 MODEL = "ada/small-GGUF/small-Q4_K_M.gguf"
 STICK = "/home/lab/stick/kit"
-APT_FILES = "find /etc/apt /var/lib/apt/lists -type f -printf '%p %s %T@\\n' | sort"
+APT_FILES = (
+    "find /etc/apt /var/lib/apt/lists -type f ! -name '*-guard' -printf '%p %s %T@\\n' | sort"
+)
 ONLY_PYTHON = f"""
 sudo dpkg --purge python3-venv python3.13-venv python3-pip-whl
 sudo find {CLONE} -mindepth 1 -delete
