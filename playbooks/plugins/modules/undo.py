@@ -28,8 +28,8 @@ undo:
 """
 
 
-def work(given: dict[str, Any], journal: Journal) -> dict[str, Any]:
-    purge = bool(given.get("purge"))
+def work(_given: dict[str, Any], journal: Journal) -> dict[str, Any]:
+    purge = bool(_given.get("purge"))  # the parameter's name is released
     plan = plan_undo(journal, purge=purge)
     journal.changed = bool(plan.steps)
     is_done = journal.changed and not journal.check_mode
