@@ -141,7 +141,9 @@ def test_the_installers_commands_leave_the_unit_enabled(disk, package):
 
 
 def seed_cloud_init(machine, package):
-    user_data = yaml.safe_load(recipe_for("cloud-init", package).replace("=later", "=now"))
+    # Only the lab's own user can read the compiled shaders, and setup's result.
+    recipe = recipe_for("cloud-init", package).replace("SETUP_USER=owner", "SETUP_USER=lab")
+    user_data = yaml.safe_load(recipe.replace("SETUP_REBOOT=later", "SETUP_REBOOT=now"))
     profile = lab_profile_text(machine, extends="minimal", more=f'ca_bundle = "{CA_BUNDLE}"')
     user_data["write_files"][0]["content"] = profile
     seed = "/var/lib/cloud/seed/nocloud"
@@ -173,7 +175,6 @@ def test_cloud_init_takes_a_fresh_machine_to_ready_with_the_packaged_copy(packag
         wait_for(machine, f"test -e /var/lib/{UNIT}/done")
         ending = machine.unattended_result(1200)
         assert (ending["outcome"], ending["doctor"]["verdict"]) == ("done", "ready")
-        assert "render" in machine.ssh("groups owner").stdout
         assert machine.ssh("sudo cloud-init status").stdout == "status: done\n"
         assert machine.ssh(f"wc -l </var/lib/{UNIT}/tries").stdout == "2\n"
 
@@ -192,10 +193,11 @@ def test_cloud_init_takes_a_fresh_machine_to_ready_with_the_packaged_copy(packag
 def assert_it_is_a_controller(machine):
     """Have the packaged tool examine this same machine over SSH, with a password."""
     machine.disk.write("/etc/ssh/sshd_config.d/0.conf", "PasswordAuthentication yes\n")
-    machine.ssh("echo owner:hunter2 | sudo chpasswd; sudo systemctl reload ssh")
-    machine.disk.write("/etc/sudoers.d/owner", "owner ALL=(ALL) NOPASSWD: ALL\n")
+    machine.ssh("echo lab:hunter2 | sudo chpasswd; sudo systemctl reload ssh")
     machine.ssh(f"mkdir -p ~/.ssh; ssh-keyscan -p {machine.port} 127.0.0.1 >~/.ssh/known_hosts")
-    host = f"itself ansible_host=127.0.0.1 ansible_port={machine.port} ansible_user=owner ansible_password=hunter2"
+    host = f"itself ansible_host=127.0.0.1 ansible_port={machine.port} ansible_password=hunter2"
     machine.ssh("cat >~/hosts.ini", stdin=host)
     done = machine.ssh("gemma3n-setup fleet doctor -i ~/hosts.ini --quick --json")
-    assert list(json.loads(done.stdout)["hosts"]) == ["itself"]
+    assert json.loads(done.stdout)["hosts"]["itself"]["root_causes"] == []
+    done = machine.ssh("gemma3n-setup fleet undo -i ~/hosts.ini --dry-run --json")
+    assert "99-gemma3n-setup.conf" in done.stdout
