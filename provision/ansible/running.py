@@ -120,7 +120,8 @@ def _start(
 def _as_yaml(value: object) -> str:
     """Write a value as YAML, marked so that Ansible never treats its text as a template."""
     text = json.dumps(value, ensure_ascii=False)
-    return f"!unsafe {text}" if isinstance(value, str | list | dict) else text
+    # Ansible would read a marked empty string as null.
+    return f"!unsafe {text}" if value and isinstance(value, str | list | dict) else text
 
 
 @contextmanager
