@@ -45,6 +45,10 @@ def test_values_stay_text_and_a_failure_is_reported(play, tmp_path):
     assert (tmp_path / "log").stat().st_mode & 0o777 == 0o600
 
 
+def test_an_empty_string_does_not_arrive_as_null(play):
+    assert play([{"assert": {"that": "given == ''"}}], {"given": ""}, lambda _: None) == 0
+
+
 def test_an_interrupt_lets_the_running_task_finish_and_starts_no_other(play, tmp_path):
     tasks = [
         {"shell": f"kill -{signal.SIGINT.value} {os.getpid()}; sleep 0.5; touch {tmp_path}/first"},
