@@ -89,7 +89,7 @@ def next_round(
         variables=variables
         | _for_preflight(now)
         | {"runtime_conda_channel": profile.conda_channel}
-        | {"compiler_packages": _for_the_compiler(now, subject.evidence)},
+        | {"venv_from_kit": _for_the_compiler(now, subject.evidence)},
         steps=steps,
         applied=[*applied, *map(_attempt_at, now)],
         profile_record=_as_json(AppliedProfile(PROFILE_RECORD_VERSION, stored_profile, users)),

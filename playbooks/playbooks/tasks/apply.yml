@@ -30,9 +30,9 @@
     remove: "{{ [] if __gemma3n_round.passwords_record else ['passwords.json'] }}"
 
 - name: Install what AMD's compiler needs of Python
-  when: gemma3n_kit | default('') | length > 0 and __gemma3n_round.variables.compiler_packages | length > 0
+  when: gemma3n_kit | default('') | length > 0 and __gemma3n_round.variables.venv_from_kit | length > 0
   gemma3n.setup.packages:
-    names: "{{ __gemma3n_round.variables.compiler_packages }}"
+    names: "{{ __gemma3n_round.variables.venv_from_kit }}"
 
 - name: Run the steps that only add files of setup's own
   ansible.builtin.import_tasks: first_steps.yml
