@@ -20,8 +20,11 @@ def test_undo_shows_its_plan_and_then_leaves_the_machine_as_it_was(journey, mach
     undone = assert_undo_restores(machine, journey.footprint)
     assert (undone["steps"], undone["stays"]) == (planned["steps"], planned["stays"])
     # What stays is the running kernel, what was upgraded for it, and where its updates come from.
-    expected = ("linux-", "firmware-amd", "/etc/g", "/var/log/", "/etc/apt/")
-    assert [name for name in staying(undone) if not name.startswith(expected)] == []
+    expected = ("linux-", "firmware-amd", "/etc/g", "/etc/apt/")
+    others = [why for name, why in staying(undone).items() if not name.startswith(expected)]
+    assert others == [
+        f"{what}, which --purge removes" for what in ("root's cache", "the logs", "your cache")
+    ]
     assert [name for name in staying(undone) if "/apt/" in name and "backports" not in name] == []
     running = machine.ssh("uname -r").stdout.strip()
     assert staying(undone)[f"linux-image-{running}"] == "part of the running kernel"
