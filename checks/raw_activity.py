@@ -2,12 +2,12 @@
 
 import os
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gemma3n_setup.checks.hardware_trial import RawActivity
 from gemma3n_setup.common.activity import amdxdna, devices, fdinfo, gpu_metrics, processes
+from gemma3n_setup.common.repeating import repeating
 
 POLL_SECONDS = 0.2
 ATTRIBUTES = (
@@ -23,19 +23,10 @@ def recording(readings: list[RawActivity]) -> Iterator[None]:
     """Add a reading now, and one for each device that our descendants use during the block."""
     readings.append(read("at-rest", []))
     at_work: dict[str, RawActivity] = {}
-    is_over = threading.Event()
-
-    def watch() -> None:
-        while not is_over.wait(POLL_SECONDS):
-            _look_for_work(at_work)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
     try:
-        yield
+        with repeating(lambda: _look_for_work(at_work), POLL_SECONDS):
+            yield
     finally:
-        is_over.set()
-        watcher.join()
         readings += at_work.values()
 
 

@@ -1,6 +1,5 @@
 """Measures the energy that the socket uses during a piece of work."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from gemma3n_setup.common.activity import power
 from gemma3n_setup.common.activity.power import EnergyCounter, PowerSensor
+from gemma3n_setup.common.repeating import repeating
 
 SAMPLE_SECONDS = 0.1
 # A longer silence of a power sensor could hide anything.
@@ -75,22 +75,9 @@ class Recording:
         return (earlier.value + later.value) / 2 * (later.time - earlier.time)
 
 
-@contextmanager
-def calling_regularly(function: Callable[[], None]) -> Iterator[None]:
+def calling_regularly(function: Callable[[], None]) -> AbstractContextManager[None]:
     """Call a function from another thread, ten times a second, for the length of the block."""
-    is_over = threading.Event()
-
-    def repeat() -> None:
-        while not is_over.wait(SAMPLE_SECONDS):
-            function()
-
-    thread = threading.Thread(target=repeat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        is_over.set()
-        thread.join(LONGEST_GAP_SECONDS)
+    return repeating(function, SAMPLE_SECONDS, LONGEST_GAP_SECONDS)
 
 
 @dataclass(frozen=True)
