@@ -32,7 +32,9 @@ def as_date(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
 
 
-def as_age(seconds: float) -> str:
-    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+def as_age(seconds: float, in_seconds_too: bool = False) -> str:
+    """Return a time in its largest whole unit, such as "3 hours"."""
+    units = [("day", 86400), ("hour", 3600), ("minute", 60)]
+    units += [("second", 1)] if in_seconds_too else []
     unit, size = next((one for one in units if seconds >= one[1]), units[-1])
     return counted(int(max(0, seconds) // size), unit)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gemma3n_setup.checks.status.report import DeviceLoad, Holder, RunningServer, Status
 from gemma3n_setup.cli.terminal import as_called
-from gemma3n_setup.common.text import counted, printable
+from gemma3n_setup.common.text import as_age, counted, printable
 
 LABEL_WIDTH = 9
 VERDICT_STYLES = {"ready": "bold green", "configured": "bold yellow", "not-ready": "bold red"}
@@ -15,7 +15,6 @@ STATE_STYLES = {"active": "green", "failed": "bold red"}
 DEVICE_NAMES = {"cpu": "CPU", "npu": "NPU", "igpu": "iGPU"}
 HEADINGS = ("Device", "PID", "Process", "User", "Load", "Memory")
 NUMBER_COLUMNS = (1, 4, 5)
-AGE_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def draw_status(status: Status) -> Text:
@@ -36,9 +35,8 @@ def _in_one_line(text: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Return a time in its largest whole unit, such as "3 hours"."""
-    unit, length = next((one for one in AGE_UNITS if seconds >= one[1]), AGE_UNITS[-1])
-    return counted(int(max(0, seconds) // length), unit)
+    """Return how long ago something was, to the second if it was just now."""
+    return as_age(seconds, in_seconds_too=True)
 
 
 def summary_lines(status: Status) -> list[Text]:
