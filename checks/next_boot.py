@@ -54,6 +54,6 @@ def _has_only_legacy_firmware(evidence: Evidence) -> bool:
     files = npu.firmware_files(evidence)
     if legacy_firmware.CURRENT_FILES & files.keys() or "npu.sbin" not in files:
         return False
-    linked = re.search(r"npu\.sbin\.([\d.]+)", files["npu.sbin"].target or "")
-    is_old = linked is None or legacy_firmware.is_legacy(evidence, linked[1])
+    linked = legacy_firmware.linked_version(evidence)
+    is_old = linked is None or legacy_firmware.is_legacy(evidence, linked)
     return is_old and not legacy_firmware.command_lists_are_set_off(evidence)

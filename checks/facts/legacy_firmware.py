@@ -19,6 +19,13 @@ def sends_command_lists_by_default(kernel_release: str) -> bool:
     return version(kernel_release) >= version(pins().kernel.first_with_current_firmware)
 
 
+def linked_version(evidence: Evidence) -> str | None:
+    """Return the version in the name of the file that npu.sbin links to, if there is one."""
+    file = npu.firmware_files(evidence).get("npu.sbin")
+    found = re.search(r"npu\.sbin\.([\d.]+)", file.target or "") if file else None
+    return found[1] if found else None
+
+
 def is_legacy(evidence: Evidence, firmware: str) -> bool:
     return version(firmware) < version(npu.required(evidence).chip.first_current_firmware)
 
@@ -36,9 +43,8 @@ def has_current_file(evidence: Evidence) -> bool:
         return True
     if loaded := npu.loaded_firmware(evidence):
         return not is_legacy(evidence, loaded)
-    target = files["npu.sbin"].target if "npu.sbin" in files else None
-    linked = re.search(r"npu\.sbin\.([\d.]+)", target or "")
-    return bool(linked and not is_legacy(evidence, linked[1]))
+    linked = linked_version(evidence)
+    return bool(linked and not is_legacy(evidence, linked))
 
 
 def command_lists_in_force(evidence: Evidence) -> bool | None:
