@@ -22,21 +22,29 @@ from gemma3n_setup.provision.kit.shelf import Shelf
 OLDEST_GLIBC_MINOR = 5
 
 
+def marker_values(python: str) -> dict[str, str]:
+    """Return every value that a marker can name, so that none is this machine's own."""
+    return {
+        "implementation_name": "cpython",
+        "implementation_version": f"{python}.0",
+        "os_name": "posix",
+        "platform_machine": "x86_64",
+        "platform_python_implementation": "CPython",
+        "platform_release": "",
+        "platform_system": "Linux",
+        "platform_version": "",
+        "python_full_version": f"{python}.0",
+        "python_version": python,
+        "sys_platform": "linux",
+    }
+
+
 def for_python(lines: Iterable[str], python: str) -> list[str]:
     """Return the requirements that apply to x86-64 Linux with this Python, without their markers.
 
     pip would evaluate the markers for its own Python, whatever --python-version says.
     """
-    target = {
-        **dict.fromkeys(("python_full_version", "implementation_version"), f"{python}.0"),
-        "python_version": python,
-        "implementation_name": "cpython",
-        "platform_python_implementation": "CPython",
-        "os_name": "posix",
-        "sys_platform": "linux",
-        "platform_system": "Linux",
-        "platform_machine": "x86_64",
-    }
+    target = marker_values(python)
     chosen = []
     for line in lines:
         text, *hashes = re.split(r"\s+(?=--hash=)", line.strip())

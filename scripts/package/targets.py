@@ -1,4 +1,4 @@
-"""Lists the releases that get a package, and what their Python would take from the lock."""
+"""Lists the releases that get a package, each with its Python."""
 
 from dataclasses import dataclass
 
@@ -22,23 +22,6 @@ class Target:
     @property
     def python(self) -> str:
         return f"3.{self.python_minor}"
-
-    @property
-    def marker_values(self) -> dict[str, str]:
-        """Return every value that a marker can name, so that none is the builder's own."""
-        return {
-            "implementation_name": "cpython",
-            "implementation_version": f"{self.python}.0",
-            "os_name": "posix",
-            "platform_machine": "x86_64",
-            "platform_python_implementation": "CPython",
-            "platform_release": "",
-            "platform_system": "Linux",
-            "platform_version": "",
-            "python_full_version": f"{self.python}.0",
-            "python_version": self.python,
-            "sys_platform": "linux",
-        }
 
 
 TARGETS = {

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import building, staged_folder
+from gemma3n_setup.provision.kit.wheels import marker_values
 from scripts.package.targets import GLIBC_MINOR, Target
 
 PIP_SECONDS = 3600
@@ -60,7 +61,7 @@ def locked_for(target: Target, lock: str) -> list[Locked]:
         if not text.strip():
             continue
         wanted = Requirement(text)
-        if not wanted.marker or wanted.marker.evaluate(target.marker_values):
+        if not wanted.marker or wanted.marker.evaluate(marker_values(target.python)):
             name = canonicalize_name(wanted.name)
             entries.append(Locked(name, f"{name}{wanted.specifier}", tuple(map(str.strip, hashes))))
     return entries
