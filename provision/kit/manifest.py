@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -73,7 +74,7 @@ class Kit:
         """Return the one hash that stands for every file."""
         return hashlib.sha256(self.content).hexdigest()
 
-    @property
+    @cached_property
     def supplies(self) -> dict[str, File]:
         """Return the files that setup reads."""
         files = self.manifest.files.items()
