@@ -4,11 +4,12 @@ import errno
 import hashlib
 import os
 import stat
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from io import BufferedReader
 from pathlib import Path
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES, SYNC_BYTES, NO_LIMIT = 4 << 20, 128 << 20, 1 << 60
 
 
 def open_plain_file(path: Path) -> BufferedReader:
@@ -22,15 +23,40 @@ def open_plain_file(path: Path) -> BufferedReader:
 
 def sha256_of(path: Path) -> str:
     with open_plain_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return _hash_while_reading(file, NO_LIMIT, lambda _: None)
 
 
-def copy_and_hash(source: Path, target: Path, most_bytes: int = 1 << 60) -> str:
-    """Copy a file, and return the SHA-256 of the very bytes that were written."""
-    digest = hashlib.sha256()
+def copy_and_hash(source: Path, target: Path, most_bytes: int = NO_LIMIT) -> str:
+    """Copy a file, and return the SHA-256 of the very bytes that were written.
+
+    The disk is kept writing meanwhile. Otherwise it would start when the caller syncs the copy.
+    """
     with open_plain_file(source) as old, target.open("wb") as new, ThreadPoolExecutor(1) as helper:
-        while chunk := old.read(min(CHUNK_BYTES, most_bytes - new.tell())):
-            hashing = helper.submit(digest.update, chunk)
+        syncs: list[Future[None]] = []
+
+        def write(chunk: memoryview) -> None:
             new.write(chunk)
+            if new.tell() > (len(syncs) + 1) * SYNC_BYTES:
+                syncs.append(helper.submit(os.fdatasync, new.fileno()))
+
+        sha256 = _hash_while_reading(old, most_bytes, write)
+        for sync in syncs:
+            sync.result()  # Linux reports a failed write once, so the caller's sync would miss it
+    return sha256
+
+
+def _hash_while_reading(
+    file: BufferedReader, most_bytes: int, use: Callable[[memoryview], None]
+) -> str:
+    """Return a file's SHA-256. One core hashes each chunk while another uses it and reads on."""
+    digest, size = hashlib.sha256(), min(CHUNK_BYTES, os.fstat(file.fileno()).st_size + 1)
+    free, busy = memoryview(bytearray(size)), memoryview(bytearray(size))
+    with ThreadPoolExecutor(1) as helper:
+        count = file.readinto(free[:most_bytes])
+        while count:
+            free, busy = busy, free
+            hashing = helper.submit(digest.update, busy[:count])
+            use(busy[:count])
+            count = file.readinto(free[: most_bytes - file.tell()])
             hashing.result()
     return digest.hexdigest()

@@ -10,11 +10,13 @@ in a scratch cache. It needs apt, and three times the model's size free in /var/
 import hashlib
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from gemma3n_setup.provision.kit.apt_mirror import own_mirrors
 
@@ -24,6 +26,16 @@ MAKING = ("make", "--from=example:strix-point-fresh", "--yes")
 PROFILE = 'extends = "minimal"\nllama_server = "/bin/true"\n[npu_kernel]\nbuild = false\n'
 MODEL = "bench/random/model.gguf"
 CHUNK_BYTES = 1 << 20
+TURNS = 5
+
+
+class Turn(NamedTuple):
+    """Holds one turn's seconds, and the peak memory of our side."""
+
+    making: float
+    checking: float
+    baseline: float
+    megabytes: float
 
 
 def run(command: list[str], environment: dict[str, str]) -> float:
@@ -57,6 +69,37 @@ def copy_and_hash(source: Path, target: Path) -> None:
                 os.fsync(file.fileno())
 
 
+def prepare(source: Path, target: Path) -> None:
+    """Start each side alike: its model just read, its last output gone, and nothing to write."""
+    shutil.rmtree(target, ignore_errors=True)
+    os.sync()
+    with next(source.rglob("*.gguf")).open("rb") as model:
+        while model.read(CHUNK_BYTES):
+            pass
+
+
+def one_turn(making: list[str], kit: Path, environment: dict[str, str]) -> Turn:
+    """Make a new kit, check it, and copy it."""
+    prepare(Path(environment["HF_HUB_CACHE"]), kit)
+    started = time.perf_counter()
+    megabytes = run(making, environment)
+    made = time.perf_counter()
+    megabytes = max(megabytes, run([*TOOL, "check", str(kit)], environment))
+    checked = time.perf_counter()
+    prepare(kit, copy := kit.with_name("copy"))
+    copying = time.perf_counter()
+    copy_and_hash(kit, copy)
+    baseline = time.perf_counter() - copying
+    return Turn(made - started, checked - made, baseline, megabytes)
+
+
+def report(name: str, pairs: list[tuple[float, float]]) -> None:
+    seconds = statistics.median(ours for ours, _ in pairs)
+    ratios = sorted(ours / baseline for ours, baseline in pairs)
+    spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+    print(f"{name}: {seconds:.1f} s, ratio {statistics.median(ratios):.2f} ({spread})")
+
+
 def main(gigabytes: float, work: Path) -> None:
     seed, kit, profile = work / "seed", work / "kit", work / "profile.toml"
     environment = os.environ | {"HF_HUB_CACHE": str(work / "hub"), "GEMMA3N_MIRROR": work.as_uri()}
@@ -67,18 +110,13 @@ def main(gigabytes: float, work: Path) -> None:
     environment |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(next(seed.glob("wheels/*")))}
     write_model(work / "hub", int(gigabytes * 1e9))
 
-    started = time.perf_counter()
     timed = (f"--profile={profile}", f"--output={kit}", f"--mirror=file:{seed}/apt/debian")
-    making = run([*TOOL, *MAKING, *timed], environment)
-    made = time.perf_counter()
-    checking = run([*TOOL, "check", str(kit)], environment)
-    checked = time.perf_counter()
-    copy_and_hash(kit, work / "copy")
-    baseline = time.perf_counter() - checked
-    print(f"copying and hashing: {baseline:.1f} s")
-    print(f"kit make: {made - started:.1f} s, {making:.0f} MB")
-    print(f"kit check: {checked - made:.1f} s, {checking:.0f} MB")
-    print(f"both: ratio {(checked - started) / baseline:.2f}")
+    rows = [one_turn([*TOOL, *MAKING, *timed], kit, environment) for _ in range(TURNS)]
+    print(f"copying and hashing: {statistics.median(row.baseline for row in rows):.1f} s")
+    report("kit make", [(row.making, row.baseline) for row in rows])
+    report("kit check", [(row.checking, row.baseline) for row in rows])
+    report("both", [(row.making + row.checking, row.baseline) for row in rows])
+    print(f"peak memory: {max(row.megabytes for row in rows):.0f} MB")
 
 
 if __name__ == "__main__":

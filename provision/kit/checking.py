@@ -57,10 +57,11 @@ def problems_in(kit: Kit) -> list[Problem]:
             return "missing"
         return None if _is_intact(kit.folder / name, listed[name]) else "changed"
 
-    names = sorted(present | listed.keys())
+    # Largest first, since one core hashes a model in longer than another takes for all the rest.
+    names = [*sorted(listed, key=lambda name: -listed[name].size), *(present - listed.keys())]
     with ThreadPool(THREADS) as pool:
-        states = zip(names, pool.imap(state_of, names), strict=True)
-        return [Problem(name, state) for name, state in states if state]
+        states = dict(zip(names, pool.imap(state_of, names), strict=True))
+    return [Problem(name, state) for name, state in sorted(states.items()) if state]
 
 
 def _is_intact(path: Path, wanted: File) -> bool:

@@ -90,8 +90,8 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
     paths.cache().mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which is often in memory, and not in the kit, since sources hold passwords.
     scratch = tempfile.TemporaryDirectory(prefix="kit-", dir=paths.cache())
-    with scratch, ThreadPool(1) as background, as_failures():
-        work, models = Path(scratch.name), Models(shelf, background)
+    with scratch, ThreadPool(1) as for_models, ThreadPool(1) as for_pip, as_failures():
+        work, models = Path(scratch.name), Models(shelf, for_models)
         for name in (one.names[0] for one in order.supplies if one.kind == "model"):
             maker.obtain_model(name)
             models.begin(name)
@@ -101,10 +101,11 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
         notes = apt.add_distribution(base, named or own_mirrors(), order.profile.repositories)
         wheels = Wheels(shelf, work, apt.series_of("python3"), apt.series_of("libc6"))
         maker.tell(f"Gathering the tool, and its libraries for Python {wheels.python}")
+        libraries = for_pip.apply_async(wheels.add_libraries)
         _add_tool(shelf)
-        wheels.add_libraries()
         gatherer = Gatherer(shelf, work, order.profile, apt, wheels, models)
         holds = _gather(order, gatherer, maker.tell, notes)
+        libraries.get()
         apt.add_siblings()
     shelf.drop_the_rest()
     manifest = Manifest(

@@ -84,11 +84,13 @@ class Wheels:
         options: Sequence[str],
         variables: dict[str, str] | None = None,
     ) -> None:
-        (listing := self.work / "requirements.txt").write_text("\n".join(requirements))
+        # The libraries are fetched in the background, so the compiler's run shares no file with it.
+        (work := self.work / f"pip-{folder.name}").mkdir(exist_ok=True)
+        (listing := work / "requirements.txt").write_text("\n".join(requirements))
         minors = range(int(self.glibc.partition(".")[2]), OLDEST_GLIBC_MINOR - 1, -1)
         platforms = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014", "linux"]
         command = [
-            *(self._python_with_pip(), "-I", "-m", "pip", "download", "--no-input", "--no-deps"),
+            *(_python_with_pip(work), "-I", "-m", "pip", "download", "--no-input", "--no-deps"),
             *("--disable-pip-version-check", "--progress-bar=off", "--only-binary=:all:"),
             *("--implementation=cp", f"--python-version={self.python}"),
             *(f"--platform={name}_x86_64" for name in platforms),
@@ -105,15 +107,16 @@ class Wheels:
             if _project_of(name) in names and version in versions:
                 self.shelf.add(wheel)
 
-    def _python_with_pip(self) -> str:
-        """Return our own Python, or where it has no pip, as in a package, that of a new venv."""
-        if importlib.util.find_spec("pip"):
-            return sys.executable
-        python = self.work / "pip/bin/python"
-        making = [sys.executable, "-I", "-m", "venv", str(python.parents[1])]
-        if not python.exists() and process.run(making, PIP_SECONDS).status != 0:
-            raise Failure("Making a kit needs pip. Run: sudo apt install python3-venv")
-        return str(python)
+
+def _python_with_pip(work: Path) -> str:
+    """Return our own Python, or where it has no pip, as in a package, that of a new venv."""
+    if importlib.util.find_spec("pip"):
+        return sys.executable
+    python = work / "venv/bin/python"
+    making = [sys.executable, "-I", "-m", "venv", str(python.parents[1])]
+    if not python.exists() and process.run(making, PIP_SECONDS).status != 0:
+        raise Failure("Making a kit needs pip. Run: sudo apt install python3-venv")
+    return str(python)
 
 
 def _project_of(requirement: str) -> str:
