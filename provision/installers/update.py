@@ -67,7 +67,7 @@ def finish(profile: Profile) -> None:
         shutil.rmtree(runtime)
     if needs_restart and (complaint := updating.restart_service()):
         raise Failure(f"The service did not start again: {complaint}")
-    copies.remove_others(keep=[root_copy.TOOL / root_copy.GIVEN_KERNEL])
+    copies.remove_others(keep=[root_copy.TOOL / root_copy.GIVEN_KERNEL, *_running_copies()])
     paths.UPDATE_UNFINISHED.unlink()
 
 
@@ -77,6 +77,12 @@ def _runtimes() -> set[Path]:
 
 def _earlier_copies() -> set[Path]:
     return {paths.INSTALLED_PYTHON.parents[1], *paths.COPIES.glob("*")} - {copies.current()}
+
+
+def _running_copies() -> list[Path]:
+    """Return the copies that a chat or a playbook is running from, and may yet import from."""
+    programs = {processes.read(pid, "cmdline").partition("\0")[0] for pid in processes.all_pids()}
+    return [copy for copy in paths.COPIES.glob("*") if str(copies.python_of(copy)) in programs]
 
 
 def _service_uses_any(folders: list[Path]) -> bool:

@@ -82,6 +82,21 @@ def test_an_update_switches_once_proven_and_the_old_copy_goes_only_when_it_is_fi
     assert [one.name for one in paths.RUNTIMES.iterdir()] == [conda_forge_build().folder_name]
 
 
+def test_a_copy_that_someone_is_running_stays_until_the_next_update(opt):
+    opt.install("0.1.1")
+    first = copies.current()
+    waiting = [paths.INSTALLED_PYTHON, "-uc", "print(); input(); import gemma3n_setup"]
+    with subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chat:
+        chat.stdout.readline()
+        opt.install("0.1.2")
+        update.finish(Profile())
+        chat.communicate(b"\n", timeout=30)
+    assert (chat.returncode, first.exists()) == (0, True)
+    opt.install("0.1.3")
+    update.finish(Profile())
+    assert [*paths.COPIES.iterdir()] == [copies.current()]
+
+
 @pytest.mark.parametrize(
     "broken", [{"main": FAILS_ITS_TRIAL}, {"main": DIES_IN_ITS_TRIAL}, {"lock": "unreachable"}]
 )
