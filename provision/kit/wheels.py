@@ -55,6 +55,24 @@ def for_python(lines: Iterable[str], python: str) -> list[str]:
     return chosen
 
 
+def locked_for_python(lock: str, python: str) -> list[str]:
+    """Return a lock's requirements for this Python, each on one line with its hashes."""
+    return for_python(lock.replace("\\\n", " ").splitlines(), python)
+
+
+def download_arguments(python: str, glibc_minor: int) -> list[str]:
+    """Return the arguments with which a Python downloads just the named wheels, for another."""
+    minors = range(glibc_minor, OLDEST_GLIBC_MINOR - 1, -1)
+    # pip prefers the platforms in this order.
+    platforms = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014", "linux"]
+    return [
+        *("-I", "-m", "pip", "download", "--no-input", "--no-deps", "--only-binary=:all:"),
+        *("--disable-pip-version-check", "--progress-bar=off"),
+        *("--implementation=cp", f"--python-version={python}"),
+        *(f"--platform={name}_x86_64" for name in platforms),
+    ]
+
+
 @dataclass(frozen=True)
 class Wheels:
     shelf: Shelf
@@ -65,9 +83,9 @@ class Wheels:
 
     def add_libraries(self) -> None:
         """Add the tool's locked libraries, and a pip to install them with."""
-        lock = (locked("requirements.txt") + locked(PIP_LOCK)).replace("\\\n", " ")
+        wanted = locked_for_python(locked("requirements.txt") + locked(PIP_LOCK), self.python)
         folder = kit_layout.wheels_for(self.shelf.folder / kit_layout.WHEELS, self.python)
-        self._download(for_python(lock.splitlines(), self.python), folder, ["--require-hashes"])
+        self._download(wanted, folder, ["--require-hashes"])
 
     def add_compiler(self, wheels: str) -> None:
         """Add AMD's compiler and what it imports. `wheels` may name a folder or a page for it."""
@@ -87,13 +105,9 @@ class Wheels:
         # The libraries are fetched in the background, so the compiler's run shares no file with it.
         (work := self.work / f"pip-{folder.name}").mkdir(exist_ok=True)
         (listing := work / "requirements.txt").write_text("\n".join(requirements))
-        minors = range(int(self.glibc.partition(".")[2]), OLDEST_GLIBC_MINOR - 1, -1)
-        platforms = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014", "linux"]
         command = [
-            *(_python_with_pip(work), "-I", "-m", "pip", "download", "--no-input", "--no-deps"),
-            *("--disable-pip-version-check", "--progress-bar=off", "--only-binary=:all:"),
-            *("--implementation=cp", f"--python-version={self.python}"),
-            *(f"--platform={name}_x86_64" for name in platforms),
+            _python_with_pip(work),
+            *download_arguments(self.python, int(self.glibc.partition(".")[2])),
             *(*options, f"--requirement={listing}", f"--dest={folder}"),
         ]
         done = process.run(command, PIP_SECONDS, env={**os.environ, **(variables or {})})

@@ -9,16 +9,16 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import building, staged_folder
-from gemma3n_setup.provision.kit.wheels import marker_values
+from gemma3n_setup.provision.bootstrap.environment import PIP_SECONDS
+from gemma3n_setup.provision.kit.wheels import download_arguments, locked_for_python
 from scripts.package.targets import GLIBC_MINOR, Target
 
-PIP_SECONDS = 3600
+HASH = " --hash=sha256:"
 # What only a library's own developers use: its tests, its C headers and archives, its programs.
 LEFT_OUT = re.compile(
     r"ansible_test/|numpy/(.*/)?(tests|_examples|include|f2py)/|numpy/.*\.a$|[^/]+\.data/scripts/"
@@ -51,43 +51,26 @@ class Library:
 
 
 def locked_for(target: Target, lock: str) -> list[Locked]:
-    """Return the lock's entries whose markers hold on the target.
-
-    pip cannot do this: with --python-version, it still judges markers by its own Python.
-    """
-    entries = []
-    for line in lock.replace("\\\n", " ").splitlines():
-        text, *hashes = line.partition("#")[0].split("--hash=sha256:")
-        if not text.strip():
-            continue
-        wanted = Requirement(text)
-        if not wanted.marker or wanted.marker.evaluate(marker_values(target.python)):
-            name = canonicalize_name(wanted.name)
-            entries.append(Locked(name, f"{name}{wanted.specifier}", tuple(map(str.strip, hashes))))
-    return entries
+    """Return the lock's entries whose markers hold on the target."""
+    lines = (line.split(HASH) for line in locked_for_python(lock, target.python))
+    return [
+        Locked(canonicalize_name(pin.partition("==")[0]), pin, tuple(hashes))
+        for pin, *hashes in lines
+    ]
 
 
 def download(target: Target, entries: list[Locked]) -> Path:
     """Return a folder with a wheel for each entry. It is kept, so a later build needs no index."""
-    listing = "".join(
-        f"{entry.pin} {' '.join(f'--hash=sha256:{one}' for one in entry.hashes)}\n"
-        for entry in entries
-    )
-    # pip prefers the platforms in this order.
-    platforms = [f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, 16, -1)] + ["manylinux2014"]
-    options = [
-        *("--require-hashes", "--only-binary=:all:", "--no-deps", "--implementation=cp"),
-        f"--python-version={target.python}",
-        *(f"--platform={platform}_x86_64" for platform in platforms),
-    ]
+    listing = "\n".join(HASH.join([entry.pin, *entry.hashes]) for entry in entries)
+    options = [*download_arguments(target.python, GLIBC_MINOR), "--require-hashes"]
     key = hashlib.sha256(f"{options}{listing}".encode()).hexdigest()[:12]
     folder = paths.cache() / "package-wheels" / f"python{target.python}-{key}"
     with building(folder):
         if not folder.exists():
             with staged_folder(folder) as new:
                 (new / "wanted.txt").write_text(listing)
-                pip = [sys.executable, "-I", "-m", "pip", "download", "--quiet", "--no-input"]
-                done = process.run([*pip, *options, "-r", "wanted.txt"], PIP_SECONDS, cwd=new)
+                pip = [sys.executable, *options, "--requirement=wanted.txt"]
+                done = process.run(pip, PIP_SECONDS, cwd=new)
                 if done.status != 0:
                     raise Failure(f"Could not download the libraries: {done.complaint()}")
     return folder

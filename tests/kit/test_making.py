@@ -13,7 +13,7 @@ from gemma3n_setup.provision.bootstrap.kit_wheels import locked
 from gemma3n_setup.provision.kit.checking import problems_in, report_on
 from gemma3n_setup.provision.kit.making import order_for
 from gemma3n_setup.provision.kit.manifest import File, open_kit
-from gemma3n_setup.provision.kit.wheels import Wheels, for_python
+from gemma3n_setup.provision.kit.wheels import Wheels, locked_for_python
 from tests.documents import validator
 from tests.local_server import DEAD_MIRROR
 from tests.machines import NOBLE, Synthetic
@@ -61,7 +61,7 @@ def test_a_kit_keeps_no_password(made):
     ("python", "ansible"), [("3.11", "2.19"), ("3.12", "2.21"), ("3.14", "2.22")]
 )
 def test_markers_are_evaluated_for_the_targets_python(python, ansible):
-    chosen = for_python(locked("requirements.txt").replace("\\\n", " ").splitlines(), python)
+    chosen = locked_for_python(locked("requirements.txt"), python)
     (core,) = (line for line in chosen if line.startswith("ansible-core"))
     assert core.startswith(f"ansible-core=={ansible}.")
     assert all("--hash=sha256:" in line and not line.startswith("colorama") for line in chosen)
