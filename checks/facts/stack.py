@@ -39,17 +39,22 @@ class Part(NamedTuple):
 
 def record_of(snapshot: Snapshot) -> StackRecord:
     """Return the versions that a snapshot shows, with its smoke inference's result."""
-    evidence, parts, packages = snapshot.evidence, {}, None
-    for name, part in PARTS.items():
-        with suppress(*UNREADABLE):
-            if (value := part.read(evidence)) is not None:
-                parts[name] = " ".join(value[:LONGEST_VALUE].split()) or NONE
+    evidence, packages = snapshot.evidence, None
+    parts = {name: value for name in PARTS if (value := part_of(evidence, name))}
     with suppress(*UNREADABLE):
         listing = output(evidence, f"{system.release(evidence).package_manager}-versions")
         packages = stack_packages.versions_in(listing.stdout) if listing.status == 0 else None
     return StackRecord(
         taken_at=snapshot.taken_at, parts=parts, packages=packages, smoke=snapshot.smoke
     )
+
+
+def part_of(evidence: Evidence, name: str) -> str | None:
+    """Return one part's version on one line, or None if it cannot be told."""
+    with suppress(*UNREADABLE):
+        if (value := PARTS[name].read(evidence)) is not None:
+            return " ".join(value[:LONGEST_VALUE].split()) or NONE
+    return None
 
 
 def record_in_use(snapshot: Snapshot) -> StackRecord:

@@ -134,7 +134,7 @@ def drift_of(hosts: Hosts) -> Drift:
     }
     values: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
     for name, host in by_name(hosts).items():
-        release = stack.record_of(host.snapshot).parts.get(stack.DISTRIBUTION, UNKNOWN)
+        release = stack.part_of(host.snapshot.evidence, stack.DISTRIBUTION) or UNKNOWN
         for what, value in versions_of(host).items():
             if value != UNKNOWN:
                 values[hardware_name(host), what, release if what == "kernel" else ""][name] = value
