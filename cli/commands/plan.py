@@ -2,10 +2,10 @@
 
 import typer
 
-from gemma3n_setup.checks.diagnosis import diagnose, profile_for
+from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.examining import snapshot_for
-from gemma3n_setup.cli.kit_choice import checked_kit
+from gemma3n_setup.cli.kit_choice import checked_kit, profile_with_kit
 from gemma3n_setup.cli.render.plan import draw_plan
 from gemma3n_setup.common.errors import Exit
 from gemma3n_setup.provision.kit.fitting import hold_to_kit
@@ -23,8 +23,7 @@ def plan(
     """Show what setup would do, and why. Needs no root, and changes nothing."""
     snapshot = snapshot_for(replay, user)
     kit = checked_kit(kit_folder)
-    base = kit.own_profile() if kit and not profile else profile_for(snapshot, profile)
-    chosen = options.with_server(base, None)
+    chosen = options.with_server(profile_with_kit(snapshot, profile, kit), None)
     chosen = options.with_add_ons(chosen, add_ons)
     diagnosis = diagnose(snapshot, chosen)
     planned = make_plan([diagnosis])

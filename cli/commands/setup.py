@@ -7,10 +7,10 @@ from pathlib import Path
 import typer
 
 from gemma3n_setup.checks import smoke_run
-from gemma3n_setup.checks.diagnosis import diagnose, profile_for
+from gemma3n_setup.checks.diagnosis import diagnose
 from gemma3n_setup.cli import options, terminal
 from gemma3n_setup.cli.examining import snapshot_for
-from gemma3n_setup.cli.kit_choice import checked_kit
+from gemma3n_setup.cli.kit_choice import checked_kit, profile_with_kit
 from gemma3n_setup.cli.setup_terminal import SetupTerminal
 from gemma3n_setup.inference.npu.kernel import load_kernel
 from gemma3n_setup.profiles.loader import built_in_names
@@ -37,8 +37,7 @@ def setup(
     """Show the plan, install the stack as root, and end with the doctor. Safe to run again."""
     snapshot = snapshot_for(None, user)
     kit = checked_kit(kit_folder)
-    base = kit.own_profile() if kit and not profile else profile_for(snapshot, profile)
-    chosen = options.with_server(base, llama_server)
+    chosen = options.with_server(profile_with_kit(snapshot, profile, kit), llama_server)
     chosen = options.with_add_ons(chosen, add_ons)
     if chosen.llama_server:
         smoke_run.find_server(chosen)
