@@ -185,13 +185,14 @@ def test_cloud_init_takes_a_fresh_machine_to_ready_with_the_packaged_copy(packag
         assert machine.ssh("sudo dpkg --verify gemma3n-setup").stdout == ""
 
         assert_it_is_a_controller(machine)
+        machine.ssh("gemma3n-setup kit make --output ~/kit --yes; gemma3n-setup kit check ~/kit")
         removal = machine.ssh("sudo dpkg --purge gemma3n-setup")
         assert "will not start without it" in removal.stderr
         machine.ssh("test -e /etc/security/limits.d/99-gemma3n-setup.conf")
 
 
 def assert_it_is_a_controller(machine):
-    """Have the packaged tool examine this same machine over SSH, with a password."""
+    """Have the packaged tool examine and set up this same machine over SSH, with a password."""
     machine.disk.write("/etc/ssh/sshd_config.d/0.conf", "PasswordAuthentication yes\n")
     machine.ssh("echo lab:hunter2 | sudo chpasswd; sudo systemctl reload ssh")
     machine.ssh(f"mkdir -p ~/.ssh; ssh-keyscan -p {machine.port} 127.0.0.1 >~/.ssh/known_hosts")
@@ -199,5 +200,7 @@ def assert_it_is_a_controller(machine):
     machine.ssh("cat >~/hosts.ini", stdin=host)
     done = machine.ssh("gemma3n-setup fleet doctor -i ~/hosts.ini --quick --json")
     assert json.loads(done.stdout)["hosts"]["itself"]["root_causes"] == []
+    done = machine.ssh("gemma3n-setup fleet setup -i ~/hosts.ini --yes --json")
+    assert json.loads(done.stdout)["hosts"]["itself"]["doctor"]["verdict"] == "ready"
     done = machine.ssh("gemma3n-setup fleet undo -i ~/hosts.ini --dry-run --json")
     assert "99-gemma3n-setup.conf" in done.stdout
