@@ -1,6 +1,7 @@
 """The parts of the package's build. tests/lab/test_package.py builds and installs the whole."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -8,17 +9,19 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from fnmatch import fnmatch
 
 import pytest
 
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.profiles.knowledge import distributions
-from gemma3n_setup.provision.bootstrap.tool_archive import own_digest
+from gemma3n_setup.provision.bootstrap.tool_archive import own_digest, pack
 from scripts import build_packages
 from scripts.generated.interface import commands
 from scripts.package import contents, wheels
 from scripts.package.manual_page import escaped, manual_page
 from scripts.package.targets import TARGETS
+from tests.lab.login import REPOSITORY
 
 needs_dpkg = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="it needs dpkg-deb")
 ENTRY_POINTS = "[console_scripts]\n" + "".join(
@@ -93,6 +96,16 @@ def test_the_manual_page_has_every_command_and_flag():
 
 def test_help_text_never_becomes_a_roff_request():
     assert escaped(".so a\\b\n'c' \u00d7") == r"\&.so a\eb \(aqc\(aq \[u00D7]"
+
+
+def test_lintian_is_told_of_each_script_among_the_tools_files():
+    overrides = (REPOSITORY / "packaging/debian/lintian-overrides").read_text()
+    told = re.findall(r"script-not-executable \[(.*)\]", overrides)
+    with zipfile.ZipFile(io.BytesIO(pack({}))) as tool:
+        scripts = [name for name in tool.namelist() if tool.read(name).startswith(b"#!")]
+    assert scripts
+    for script in scripts:
+        assert any(fnmatch(f"{contents.HOME}/tool/{script}", one) for one in told), script
 
 
 @pytest.fixture
