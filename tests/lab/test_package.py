@@ -200,6 +200,7 @@ def assert_it_is_a_controller(machine):
     machine.ssh("cat >~/hosts.ini", stdin=host)
     done = machine.ssh("gemma3n-setup fleet doctor -i ~/hosts.ini --quick --json")
     assert json.loads(done.stdout)["hosts"]["itself"]["root_causes"] == []
+    machine.ssh("sudo rm /etc/security/limits.d/99-gemma3n-setup.conf")
     done = machine.ssh("gemma3n-setup fleet setup -i ~/hosts.ini --yes --json")
     assert json.loads(done.stdout)["hosts"]["itself"]["doctor"]["verdict"] == "ready"
     done = machine.ssh("gemma3n-setup fleet undo -i ~/hosts.ini --dry-run --json")
