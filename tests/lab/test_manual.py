@@ -3,8 +3,9 @@
 import pytest
 
 from tests import docs
+from tests.lab.add_ons import offer_add_ons
 from tests.lab.commands import ansible
-from tests.lab.profiles import lab_profile, served
+from tests.lab.profiles import served
 from tests.upstream_runtime import download_table
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
@@ -17,11 +18,11 @@ while echo y; do sleep 1; done | script --quiet --return --command "$command" /d
 """
 
 
-def test_each_of_them_runs(machine, small_model, upstream_archive):
+def test_each_of_them_runs(machine, small_model, upstream_archive, tmp_path):
     # The manual chooses upstream's llama.cpp, so the stored profile must name its stand-in.
     table = download_table(upstream_archive, served(upstream_archive.parent))
     machine.ssh("sudo rm -r /opt/gemma3n-setup/runtime")
-    machine.tool(f"setup --yes --profile {lab_profile(machine, more=table)}")
+    machine.tool(f"setup --yes --profile {offer_add_ons(machine, tmp_path, more=table)}")
     (machine.disk.root / "home/lab/gemma3n-setup/E2B").write_bytes(small_model.read_bytes())
     machine.ssh("cat >inventory.yml", stdin=INVENTORY)
     # Root's launcher has an environment of its own, and sudo drops the lab's certificates.
