@@ -2,7 +2,7 @@
 
 import json
 
-from tests.lab.host import ssh_key
+from tests.lab.host import LAB_DIR, ssh_key
 from tests.lab.login import CA_BUNDLE
 from tests.lab.profiles import lab_profile_text
 
@@ -18,6 +18,8 @@ def write_inventory(folder, ports, machine, variables=None):
     (folder / "site.toml").write_text(lab_profile_text(machine, more=f'ca_bundle = "{CA_BUNDLE}"'))
     everyone = {
         "ansible_ssh_common_args": f"-F {folder}/ssh_config",
+        # Ansible reuses a connection by the host's name, which another lab may use too.
+        "ansible_control_path_dir": str(LAB_DIR / "ssh"),
         "gemma3n_profile": str(folder / "site.toml"),
     }
     hosts = {name: (variables or {}).get(name) for name in ports}

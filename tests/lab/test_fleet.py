@@ -33,9 +33,6 @@ TRACES = "sudo find /tmp /var/tmp /dev/shm ~ -type f -newer ~/mark ! -name plant
 def fleet(journey, tmp_path, monkeypatch, cli):
     for name in ("XDG_CACHE_HOME", "ANSIBLE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    monkeypatch.setenv(
-        "ANSIBLE_SSH_CONTROL_PATH_DIR", "/tmp/gemma3n-lab-ssh"
-    )  # a socket's path is short
 
     class Fleet(ExitStack):
         ports = {}

@@ -49,7 +49,6 @@ def elsewhere(cli, tmp_path, monkeypatch, upstream_archive, small_model):
     """Stands for the machine with a network. Its servers have stopped before a kit is used."""
     for name in ("XDG_CACHE_HOME", "ANSIBLE_HOME", "HF_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    monkeypatch.setenv("ANSIBLE_SSH_CONTROL_PATH_DIR", "/tmp/gemma3n-lab-ssh")
 
     class Elsewhere:
         kit, profile = tmp_path / "kit", tmp_path / "offline.toml"
