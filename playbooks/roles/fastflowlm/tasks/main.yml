@@ -28,4 +28,4 @@
   vars:
     internal_command_title: Get {{ fastflowlm_model }}
     internal_command_arguments:
-      [as-user, --, "{{ fastflowlm_user }}", get the model, obtain-npu-model, "{{ fastflowlm_model }}"]
+      [as-user, --, "{{ fastflowlm_user }}", get FastFlowLM's model, obtain-npu-model, "{{ fastflowlm_model }}"]
