@@ -1,5 +1,7 @@
 """The manual's commands that need a Ryzen AI machine, as typed."""
 
+import tomllib
+
 import pytest
 
 from tests import docs
@@ -22,7 +24,10 @@ def test_each_of_them_runs(machine, small_model, upstream_archive, tmp_path):
     # The manual chooses upstream's llama.cpp, so the stored profile must name its stand-in.
     table = download_table(upstream_archive, served(upstream_archive.parent))
     machine.ssh("sudo rm -r /opt/gemma3n-setup/runtime")
-    machine.tool(f"setup --yes --profile {offer_add_ons(machine, tmp_path, more=table)}")
+    profile = offer_add_ons(machine, tmp_path, more=table)
+    machine.tool(f"setup --yes --profile {profile}")
+    # A stored profile keeps no mirror, so the shell names the hub's stand-in.
+    hub = tomllib.loads(machine.ssh(f"cat {profile}").stdout)["hub_endpoint"]
     (machine.disk.root / "home/lab/gemma3n-setup/E2B").write_bytes(small_model.read_bytes())
     machine.ssh("cat >inventory.yml", stdin=INVENTORY)
     # Root's launcher has an environment of its own, and sudo drops the lab's certificates.
@@ -40,7 +45,7 @@ def test_each_of_them_runs(machine, small_model, upstream_archive, tmp_path):
             )
             machine.ssh(ansible(given))
         else:
-            machine.ssh(AT_A_TERMINAL, stdin=f"{line}\n", timeout=1800)
+            machine.ssh(f"export HF_ENDPOINT={hub}{AT_A_TERMINAL}", stdin=f"{line}\n", timeout=1800)
     assert machine.ssh("ls /opt hardware-report.json").stdout.split() == [
         "hardware-report.json",
         "/opt:",
