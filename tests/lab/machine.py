@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gemma3n_setup.profiles.downloads import downloads
+from gemma3n_setup.provision.installers.npu_model import HUB
 from tests.chips import GTT_BYTES, IGPU_LOCATION_ID
 from tests.lab.cgroups import Cgroup
 from tests.lab.disk import HERE, Disk, apt_cache, debian_with_grub
@@ -22,9 +23,8 @@ from tests.local_server import DEAD_MIRROR
 
 REBOOT_STATUS = 133  # how systemd-nspawn --keep-unit says that the container asked for a reboot
 # sudo and systemd drop GEMMA3N_MIRROR, so the downloads' own hosts lead to this machine too.
-DOWNLOAD_HOSTS = sorted(
-    {urlsplit(address).hostname for one in downloads().values() for address in one.addresses}
-)
+ADDRESSES = [HUB, *(address for one in downloads().values() for address in one.addresses)]
+DOWNLOAD_HOSTS = sorted({urlsplit(address).hostname for address in ADDRESSES})
 FIRMWARE_FOLDERS = ("firmware/updates", "firmware")
 THIS_BOOT, HIBERNATED = "/run/gemma3n-setup", "/lab/hibernated"
 WAIT_FOR_THE_TRIAL = "while systemctl list-jobs | grep -q setup-boot-trial; do sleep 0.2; done"
