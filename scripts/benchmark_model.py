@@ -21,7 +21,8 @@ from tests.random_models import E2B, write_model
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 PREFILL = """
 import pathlib, sys
-from gemma3n_setup.inference import prompts, reference, weights
+from gemma3n_setup.inference.families.gemma3n import reference, weights
+from gemma3n_setup.inference.smoke import prompts
 model = weights.Weights(pathlib.Path(sys.argv[1]))
 reference.prefill(model, prompts.prompt_for(model, int(sys.argv[2])).tokens)
 """

@@ -14,7 +14,7 @@ FORGETFUL_SMOKE = """
 import sys
 sys.path.append("src")
 from gemma3n_setup.cli.main import main
-from gemma3n_setup.inference import slot_file
+from gemma3n_setup.inference.llama_cpp import slot_file
 encode = slot_file.encode
 slot_file.encode = lambda tokens, *rest: encode([*tokens[:-3], 7, *tokens[-2:]], *rest)
 main()
