@@ -4,7 +4,7 @@ import shlex
 
 # A moment inside each step, in order, with a command that succeeds for root once it has come.
 MOMENTS = {
-    "environment": "ls /opt/gemma3n-setup/.env.partial/new/lib/*/site-packages/ansible",
+    "environment": "ls /opt/gemma3n-setup/copies/*/.env.partial/new/lib/*/site-packages/ansible",
     "preflight": "ls /etc/apt/sources.list.d/gemma3n-setup-debian-backports.sources",
     "runtime": "ls /opt/gemma3n-setup/runtime/.*.downloads/*.conda",
     "kernel-unpacking": "ls /usr/lib/modules/7.*/kernel/drivers",
@@ -16,6 +16,7 @@ MOMENTS = {
     "access": "getent group render | grep lab",
     "tuning": "ls /etc/modprobe.d/ttm.conf",
     "npu_kernel": "ls -a /opt/gemma3n-setup | grep npu-kernel",
+    "guard": "ls /etc/apt/apt.conf.d/99gemma3n-setup-guard",
     "boot_trial": "ls /etc/systemd/system/gemma3n-setup-boot-trial.service",
     "rocm": "ls /etc/ld.so.conf.d/zz-gemma3n-setup-rocm.conf",
     "hsa_override": "grep gemma3n-setup /etc/environment",
