@@ -57,7 +57,7 @@ def problems_in(kit: Kit) -> list[Problem]:
             return "missing"
         return None if _is_intact(kit.folder / name, listed[name]) else "changed"
 
-    # Largest first, since one core hashes a model in longer than another takes for all the rest.
+    # Largest first, so that the other files are hashed while a model is.
     names = [*sorted(listed, key=lambda name: -listed[name].size), *(present - listed.keys())]
     with ThreadPool(THREADS) as pool:
         states = dict(zip(names, pool.imap(state_of, names), strict=True))

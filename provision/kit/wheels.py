@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from gemma3n_setup.checks.secrets import without_secrets
 from gemma3n_setup.common import kit_layout, process
 from gemma3n_setup.common.errors import Failure
+from gemma3n_setup.common.files import building
 from gemma3n_setup.profiles.knowledge import pins
 from gemma3n_setup.profiles.npu_kernels import npu_kernels
 from gemma3n_setup.provision.bootstrap.environment import PIP_SECONDS
@@ -102,11 +103,10 @@ class Wheels:
         options: Sequence[str],
         variables: dict[str, str] | None = None,
     ) -> None:
-        # The libraries are fetched in the background, so the compiler's run shares no file with it.
-        (work := self.work / f"pip-{folder.name}").mkdir(exist_ok=True)
-        (listing := work / "requirements.txt").write_text("\n".join(requirements))
+        # The libraries are fetched in the background, so the compiler needs a list of its own.
+        (listing := self.work / f"{folder.name}.txt").write_text("\n".join(requirements))
         command = [
-            _python_with_pip(work),
+            _python_with_pip(self.work),
             *download_arguments(self.python, int(self.glibc.partition(".")[2])),
             *(*options, f"--requirement={listing}", f"--dest={folder}"),
         ]
@@ -128,8 +128,9 @@ def _python_with_pip(work: Path) -> str:
         return sys.executable
     python = work / "venv/bin/python"
     making = [sys.executable, "-I", "-m", "venv", str(python.parents[1])]
-    if not python.exists() and process.run(making, PIP_SECONDS).status != 0:
-        raise Failure("Making a kit needs pip. Run: sudo apt install python3-venv")
+    with building(python.parents[1]):  # the libraries and the compiler may ask at once
+        if not python.exists() and process.run(making, PIP_SECONDS).status != 0:
+            raise Failure("Making a kit needs pip. Run: sudo apt install python3-venv")
     return str(python)
 
 
