@@ -4,6 +4,8 @@ import getpass
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -14,7 +16,7 @@ from gemma3n_setup.module_utils import apt_keys, apt_sources
 from gemma3n_setup.module_utils.apt_files import Entry
 from gemma3n_setup.module_utils.apt_kit import KEY
 from gemma3n_setup.module_utils.apt_private import Index, PrivateApt, source_text
-from gemma3n_setup.module_utils.host import attempt
+from gemma3n_setup.module_utils.host import Finished, attempt
 from gemma3n_setup.module_utils.logins import without_logins
 from gemma3n_setup.profiles.archives import archives, suites_of
 from gemma3n_setup.profiles.downloads import ADDRESS, Download
@@ -22,6 +24,7 @@ from gemma3n_setup.profiles.knowledge import Distribution
 from gemma3n_setup.profiles.profile import Mirror
 from gemma3n_setup.provision.kit.shelf import Shelf
 from gemma3n_setup.provision.kit.siblings import listed_in, siblings_of
+from gemma3n_setup.provision.steps.supplies import Supply
 
 # apt takes the first of these that a Release file lists.
 COMPRESSIONS = (".xz", ".bz2", ".lzma", ".gz", ".lz4", ".zst", "")
@@ -31,6 +34,11 @@ RESOLVING = (
     *("install", "--yes", "--print-uris", "--no-install-recommends"),
     "-oAcquire::ForceHash=SHA256",
 )
+# Each takes about 70 MB.
+RESOLVERS = 2
+NOTHING_INSTALLED = Path("/dev/null")
+# The arguments with which apt is asked what some packages need.
+Question = tuple[str, ...]
 
 
 def own_mirrors() -> dict[str, str]:
@@ -51,6 +59,8 @@ class AptMirror:
     addresses: dict[str, str] = field(default_factory=dict)
     # Each package list that apt has read, with its repository's name.
     lists: list[tuple[str, Path]] = field(default_factory=list)
+    # They hold until another repository is added.
+    answers: dict[Question, Finished] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.apt = PrivateApt(self.work)
@@ -62,7 +72,7 @@ class AptMirror:
                 "Debug::NoLocking": "true",
                 "Dir::Cache::Archives": self.work / "lists",
                 "Dir::State::extended_states": self.work / "extended_states",
-                "Dir::State::status": "/dev/null",
+                "Dir::State::status": NOTHING_INSTALLED,
             }
         )
 
@@ -91,15 +101,22 @@ class AptMirror:
         self._keep_indexes("distribution")
         return notes
 
+    def resolve_ahead(self, supplies: Sequence[Supply]) -> None:
+        """Ask apt about the sets of packages side by side, up to one that adds a repository."""
+        sets = (one for one in supplies if one.kind == "packages")
+        known = list(takewhile(lambda one: not one.repository.get("key_url"), sets))
+        with ThreadPool(RESOLVERS) as pool:
+            # One status after another, since apt rebuilds its cache whenever that changes.
+            for status in (NOTHING_INSTALLED, *self.statuses):
+                questions = [_question(one.names, one.repository, status) for one in known]
+                pool.map(self._ask, questions, chunksize=1)
+
     def add_packages(self, names: Sequence[str], repository: dict[str, Any]) -> None:
         """Fetch all that these need on a machine that has nothing, and on each of the targets."""
         if repository.get("key_url") and repository["name"] not in self.addresses:
             self._add_third_party(repository)
-        release = apt_sources.target_release(repository)
-        preferring = [f"--target-release={release}"] if release else []
-        for status in (Path("/dev/null"), *self.statuses):
-            asking = [*RESOLVING, *preferring, f"-oDir::State::status={status}", "--", *names]
-            done = attempt("apt-get", *self.apt.options, *asking)
+        for status in (NOTHING_INSTALLED, *self.statuses):
+            done = self._ask(_question(names, repository, status))
             if done.returncode:
                 said = without_logins(done.stdout[-1500:] + done.stderr[-1500:])
                 raise Failure(f"apt cannot find a way to install {', '.join(names)}:\n{said}")
@@ -124,7 +141,13 @@ class AptMirror:
             raise Failure(f"The mirror has no package {package}.")
         return found[1]
 
+    def _ask(self, question: Question) -> Finished:
+        if question not in self.answers:
+            self.answers[question] = attempt("apt-get", *self.apt.options, *question)
+        return self.answers[question]
+
     def _add_third_party(self, repository: dict[str, Any]) -> None:
+        self.answers.clear()
         name, uri = repository["name"], repository["uri"]
         key = apt_keys.pinned_key(repository["key_url"], repository["fingerprint"])
         self.shelf.write(f"{REPOSITORIES}/{name}/{KEY}", key)
@@ -175,6 +198,12 @@ class AptMirror:
         by_hash = f"{home}/{path.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
         download = Download(path, [by_hash, f"{home}/{path}"], sha256, size, "")
         self.shelf.fetch([(f"{REPOSITORIES}/{repository}/{dists}/{path}", download)])
+
+
+def _question(names: Sequence[str], repository: dict[str, Any], status: Path) -> Question:
+    release = apt_sources.target_release(repository)
+    preferring = [f"--target-release={release}"] if release else []
+    return (*RESOLVING, *preferring, f"-oDir::State::status={status}", "--", *names)
 
 
 def _below(base: str, uri: str) -> str:

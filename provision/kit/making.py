@@ -90,28 +90,30 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
     paths.cache().mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which is often in memory, and not in the kit, since sources hold passwords.
     scratch = tempfile.TemporaryDirectory(prefix="kit-", dir=paths.cache())
-    with scratch, ThreadPool(1) as for_models, ThreadPool(1) as for_pip, as_failures():
+    with scratch, ThreadPool(1) as for_models, ThreadPool(1) as for_tool, as_failures():
         work, models = Path(scratch.name), Models(shelf, for_models)
         for name in (one.names[0] for one in order.supplies if one.kind == "model"):
             maker.obtain_model(name)
             models.begin(name)
+        tool = for_tool.apply_async(_add_tool, [shelf])
         maker.tell(f"Reading the package lists of {base.name}")
         apt = AptMirror(shelf, work, maker.statuses)
         named = {archives()[base.id].main_label: maker.mirror} if maker.mirror else {}
         notes = apt.add_distribution(base, named or own_mirrors(), order.profile.repositories)
         wheels = Wheels(shelf, work, apt.series_of("python3"), apt.series_of("libc6"))
         maker.tell(f"Gathering the tool, and its libraries for Python {wheels.python}")
-        libraries = for_pip.apply_async(wheels.add_libraries)
-        _add_tool(shelf)
+        libraries = for_tool.apply_async(wheels.add_libraries)
+        apt.resolve_ahead(order.supplies)
         gatherer = Gatherer(shelf, work, order.profile, apt, wheels, models)
         holds = _gather(order, gatherer, maker.tell, notes)
         libraries.get()
+        tool_digest = tool.get()
         apt.add_siblings()
     shelf.drop_the_rest()
     manifest = Manifest(
         made_on=date.today(),
         tool=__version__,
-        tool_digest=tool_archive.own_digest(),
+        tool_digest=tool_digest,
         release=base.name,
         python=wheels.python,
         chips=order.chips,
@@ -137,12 +139,14 @@ def _claim(folder: Path) -> None:
     (folder / kit_layout.MANIFEST).unlink(missing_ok=True)
 
 
-def _add_tool(shelf: Shelf) -> None:
+def _add_tool(shelf: Shelf) -> str:
+    """Add this copy of the tool, and return its hash."""
+    shelf.write(kit_layout.LAUNCHER, Path(__file__).with_name("launcher.sh").read_bytes(), 0o755)
     with zipfile.ZipFile(io.BytesIO(tool_archive.pack({}))) as archive:
         for entry in archive.infolist():
             if not entry.is_dir():
                 shelf.write(f"{kit_layout.TOOL}/{entry.filename}", archive.read(entry))
-    shelf.write(kit_layout.LAUNCHER, Path(__file__).with_name("launcher.sh").read_bytes(), 0o755)
+        return tool_archive.digest_of(archive)
 
 
 def _gather(

@@ -1,5 +1,6 @@
 """Keeps count of the files in a kit that is being made."""
 
+import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ class Shelf:
         path.unlink(missing_ok=True)
         path.touch(mode)
         path.write_bytes(content)
-        self.add(path)
+        self.add(path, hashlib.sha256(content).hexdigest())
 
     def fetch(self, wanted: Iterable[tuple[str, Download]]) -> None:
         """Fetch each download to its path in the kit. What an earlier run fetched is kept."""

@@ -2,6 +2,8 @@ import errno
 import hashlib
 import os
 import random
+import time
+from itertools import pairwise
 
 import pytest
 
@@ -35,3 +37,19 @@ def test_a_write_that_fails_in_the_background_fails_the_copy(tmp_path, monkeypat
     (tmp_path / "a").write_bytes(bytes(10 * CHUNK))
     with pytest.raises(OSError, match="Input/output error"):
         hashing.copy_and_hash(tmp_path / "a", tmp_path / "b")
+
+
+def test_a_copy_stays_close_behind_a_slow_disk(tmp_path, monkeypatch):
+    sizes = [0]
+
+    def slowly(descriptor):
+        time.sleep(0.01)
+        sizes.append(os.fstat(descriptor).st_size)
+
+    monkeypatch.setattr(os, "fdatasync", slowly)
+    monkeypatch.setattr(hashing, "CHUNK_BYTES", 1 << 16)
+    monkeypatch.setattr(hashing, "SYNC_BYTES", 1 << 18)
+    (tmp_path / "a").write_bytes(bytes(12 * hashing.SYNC_BYTES))
+    hashing.copy_and_hash(tmp_path / "a", tmp_path / "b")
+    assert max(after - before for before, after in pairwise(sizes)) <= 3 * hashing.SYNC_BYTES
+    assert sizes[-1] > 11 * hashing.SYNC_BYTES
