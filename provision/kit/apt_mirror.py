@@ -3,9 +3,9 @@
 import getpass
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import takewhile
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -105,11 +105,11 @@ class AptMirror:
         """Ask apt about the sets of packages side by side, up to one that adds a repository."""
         sets = (one for one in supplies if one.kind == "packages")
         known = list(takewhile(lambda one: not one.repository.get("key_url"), sets))
-        with ThreadPool(RESOLVERS) as pool:
+        with ThreadPoolExecutor(RESOLVERS) as pool:
             # One status after another, since apt rebuilds its cache whenever that changes.
             for status in (NOTHING_INSTALLED, *self.statuses):
                 questions = [_question(one.names, one.repository, status) for one in known]
-                pool.map(self._ask, questions, chunksize=1)
+                list(pool.map(self._ask, questions))
 
     def add_packages(self, names: Sequence[str], repository: dict[str, Any]) -> None:
         """Fetch all that these need on a machine that has nothing, and on each of the targets."""

@@ -4,6 +4,7 @@ import io
 import tempfile
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from multiprocessing.pool import ThreadPool
@@ -90,25 +91,26 @@ def make_kit(order: Order, folder: Path, maker: Maker) -> Kit:
     paths.cache().mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which is often in memory, and not in the kit, since sources hold passwords.
     scratch = tempfile.TemporaryDirectory(prefix="kit-", dir=paths.cache())
-    with scratch, ThreadPool(1) as for_models, ThreadPool(1) as for_tool, as_failures():
+    with scratch, ThreadPool(1) as for_models, ThreadPool(1) as for_pip, as_failures():
         work, models = Path(scratch.name), Models(shelf, for_models)
         for name in (one.names[0] for one in order.supplies if one.kind == "model"):
             maker.obtain_model(name)
             models.begin(name)
-        tool = for_tool.apply_async(_add_tool, [shelf])
         maker.tell(f"Reading the package lists of {base.name}")
         apt = AptMirror(shelf, work, maker.statuses)
         named = {archives()[base.id].main_label: maker.mirror} if maker.mirror else {}
-        notes = apt.add_distribution(base, named or own_mirrors(), order.profile.repositories)
+        with ThreadPoolExecutor(1) as for_tool:
+            tool = for_tool.submit(_add_tool, shelf)
+            notes = apt.add_distribution(base, named or own_mirrors(), order.profile.repositories)
         wheels = Wheels(shelf, work, apt.series_of("python3"), apt.series_of("libc6"))
-        maker.tell(f"Gathering the tool, and its libraries for Python {wheels.python}")
-        libraries = for_tool.apply_async(wheels.add_libraries)
+        maker.tell(f"Gathering the tool's libraries for Python {wheels.python}")
+        libraries = for_pip.apply_async(wheels.add_libraries)
         apt.resolve_ahead(order.supplies)
         gatherer = Gatherer(shelf, work, order.profile, apt, wheels, models)
         holds = _gather(order, gatherer, maker.tell, notes)
         libraries.get()
-        tool_digest = tool.get()
         apt.add_siblings()
+        tool_digest = tool.result()
     shelf.drop_the_rest()
     manifest = Manifest(
         made_on=date.today(),

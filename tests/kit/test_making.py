@@ -3,17 +3,22 @@
 import json
 import os
 import subprocess
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
 from gemma3n_setup.common.errors import BadInput, Failure
+from gemma3n_setup.module_utils.apt_sources import with_defaults
 from gemma3n_setup.profiles.downloads import Replacement
 from gemma3n_setup.provision.bootstrap.kit_wheels import locked
+from gemma3n_setup.provision.kit.apt_mirror import AptMirror
 from gemma3n_setup.provision.kit.checking import problems_in, report_on
 from gemma3n_setup.provision.kit.making import order_for
 from gemma3n_setup.provision.kit.manifest import File, open_kit
+from gemma3n_setup.provision.kit.shelf import Shelf
 from gemma3n_setup.provision.kit.wheels import Wheels, locked_for_python
+from gemma3n_setup.provision.steps.supplies import Supply
 from tests.documents import validator
 from tests.local_server import DEAD_MIRROR
 from tests.machines import NOBLE, Synthetic
@@ -107,6 +112,26 @@ def test_a_targets_own_packages_bring_the_upgrades_that_they_force(world, place)
         INSTALLED.format("libmesa", "") + INSTALLED.format("mesa-gl", "libmesa (= 1)")
     )
     assert "mesa-gl_2" in debs_in(world.make(place / "kit", statuses=[status]))
+
+
+def test_apt_is_asked_each_thing_once_and_again_after_a_new_repository(world, place):
+    apt = AptMirror(Shelf(place / "kit"), place)
+    debian = order_for({"desk": Synthetic().diagnosis()}).distribution
+    apt.add_distribution(debian, {"Debian": f"file:{world.root}/debian"}, {})
+    amd = world.profile.repositories["amd-rocm"]
+    third_party = with_defaults(
+        {"name": "amd", "suite": "stable", "components": ["main"], "allow": ["libatomic1"]}
+        | {"uri": amd.uri, "key_url": amd.key_url, "fingerprint": amd.fingerprint},
+        [],
+    )
+    apt.resolve_ahead([Supply("packages", ("libatomic1",))])
+    with mock.patch("gemma3n_setup.provision.kit.apt_mirror.attempt", side_effect=AssertionError):
+        apt.add_packages(["libatomic1"], {})
+    apt.add_packages(["libatomic1"], third_party)
+    assert {path.name for path in place.rglob("libatomic1_*.deb")} == {
+        "libatomic1_1_amd64.deb",
+        "libatomic1_99_amd64.deb",
+    }
 
 
 def test_a_mirror_that_the_distribution_has_not_signed_is_refused(world, place):
