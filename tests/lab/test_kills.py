@@ -1,6 +1,9 @@
 """Setup killed inside every step. One disk takes each kill in turn, and is copied after each."""
 
+import json
 from contextlib import ExitStack
+from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -52,3 +55,13 @@ def test_the_next_run_converges_and_either_state_can_be_undone(victim, moment):
         assert (report["verdict"], report["warnings"]) == ("configured", [])
         assert machine.ssh("ls /etc/udev/rules.d/*gemma3n* /usr/local/bin/rocminfo").stdout
         assert_undo_restores(machine, victim.before)
+
+
+def test_a_transaction_is_finished_wherever_dpkg_was_killed():
+    sweep = Path(__file__).with_name("guest").joinpath("cut_dpkg_short.py").read_text()
+    with Machine(STRIX_POINT) as machine:
+        machine.ssh("sudo apt-get update; sudo apt-get install -y strace apt-utils")
+        faults = json.loads(machine.ssh("sudo PYTHONPATH=src python3 -B -", stdin=sweep).stdout)
+    assert {moment: fault for moment, fault in faults.items() if fault} == {}
+    for start, phase in product(("new", "older", "damaged"), ("unpack", "configure")):
+        assert f"{start} {phase} 5" in faults

@@ -125,12 +125,18 @@ class Apt(PackageManager):
         # It fails where a dependency was never unpacked, and apt then does the rest.
         attempt("dpkg", *KEEP_EDITED_SETTINGS, "--configure", "--pending", seconds=LONG_SECONDS)
         automatic = self.automatic()
-        self.install(Request(record.installing, True, record.installing_from))
+        # apt takes a package that was cut short while unpacking to be in place, and dpkg does not.
+        flags = run("dpkg-query", "-W", "-f", "${db:Status-Eflag}\\n").split()
+        again = ["--reinstall"] if "reinstreq" in flags else []
+        request = Request(record.installing, True, record.installing_from)
+        run(*self._command(request, *again), seconds=LONG_SECONDS)
         self.mark(automatic - self.automatic(), automatic=True)  # naming them had unmarked them
 
+    def with_missing_files(self, names: Collection[str]) -> list[str]:
+        return [_apt_name(name) for name in self._dpkg_names(names) if self._lacks_files(name)]
+
     def restore_missing_files(self, names: Collection[str]) -> bool:
-        damaged = [name for name in self._dpkg_names(names) if self._lacks_files(name)]
-        if damaged:
+        if damaged := self.with_missing_files(names):
             run(*INSTALL, *apt_kit.options(), "--reinstall", "--", *damaged, seconds=LONG_SECONDS)
         return bool(damaged)
 

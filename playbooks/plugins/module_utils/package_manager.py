@@ -78,5 +78,8 @@ class PackageManager(ABC):
     def with_edited_settings(self, names: Collection[str]) -> set[str]:
         return set()
 
+    def with_missing_files(self, names: Collection[str]) -> list[str]:
+        return []
+
     def restore_missing_files(self, names: Collection[str]) -> bool:
         return False

@@ -120,10 +120,15 @@ def install(
         manager.install(request)
         journal.record.installing = []
         journal.save()
-    if manager.restore_missing_files({*request.names} - arrivals.keys()):
-        journal.changed = True
+    if damaged := manager.with_missing_files({*request.names} - arrivals.keys()):
+        # So that the next run finishes this too, if it is cut short.
+        journal.record.installing, journal.record.installing_from = damaged, request.release
+        journal.save()
         if reboot_marker:
             note_reboot_needed(reboot_marker)
+        manager.restore_missing_files(damaged)
+        journal.record.installing, journal.changed = [], True
+        journal.save()
     return list(arrivals)
 
 
