@@ -1,15 +1,21 @@
 """What setup and undo ask of the package manager. apt here is real, and works in a temporary folder."""
 
+import hashlib
 import os
+import re
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gemma3n.setup.plugins.module_utils import transactions, undo
+from ansible_collections.gemma3n.setup.plugins.module_utils import apt, transactions, undo
 from ansible_collections.gemma3n.setup.plugins.module_utils.apt import Apt
 from ansible_collections.gemma3n.setup.plugins.module_utils.host import HostError
-from ansible_collections.gemma3n.setup.plugins.module_utils.journal import Journal, PackageChange
+from ansible_collections.gemma3n.setup.plugins.module_utils.journal import (
+    Journal,
+    PackageChange,
+    Record,
+)
 from ansible_collections.gemma3n.setup.plugins.module_utils.package_manager import Request
 from ansible_collections.gemma3n.setup.plugins.modules import preflight
 
@@ -101,6 +107,33 @@ def test_a_held_package_is_not_upgraded(offer, tmp_path, monkeypatch):
     monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
     with pytest.raises(HostError, match=r"on hold: rival\.$"):
         transactions.arrivals_of(Apt(), Request(["rival"], upgrade=True))
+
+
+@pytest.mark.parametrize("state", ["half-installed", "unpacked"])
+def test_a_package_that_was_cut_short_is_unpacked_again(offer, tmp_path, monkeypatch, state):
+    (tmp_path / "pool/rival.deb").write_bytes(b"x")
+    offer(f"SHA256: {hashlib.sha256(b'x').hexdigest()}\n")
+    cut_short = INSTALLED.replace("grub-pc", "rival").replace("ok installed", f"reinstreq {state}")
+    (tmp_path / "status").write_text(cut_short)
+    (dpkg := tmp_path / "dpkg").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/asked\n')
+    dpkg.chmod(0o755)
+    (tmp_path / "var/log/apt").mkdir(parents=True)
+    (tmp_path / "etc/apt/apt.conf.d/dpkg").write_text(f'Dir::Bin::dpkg "{dpkg}";')
+    monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
+    monkeypatch.setattr(apt, "attempt", lambda *_, **__: None)  # the machine's own dpkg
+
+    Apt().finish(Record(installing=["rival"]))
+    assert re.search(r"--unpack .*rival\.deb", (tmp_path / "asked").read_text())
+
+
+def test_restoring_a_packages_files_is_recorded_before_it_begins(tmp_path):
+    def die(_):
+        raise HostError("dpkg was killed")
+
+    manager = manager_with("xrt", with_missing_files=sorted, restore_missing_files=die)
+    with pytest.raises(HostError, match="killed"):
+        transactions.install(manager, Journal(tmp_path), Request(["xrt"]))
+    assert Journal(tmp_path).record.installing == ["xrt"]
 
 
 def test_preflight_asks_once_for_each_repository():
