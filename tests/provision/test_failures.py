@@ -11,6 +11,7 @@ from tests.docs import CLONE
         ("E: Could not get lock /var/lib/dpkg/lock-frontend.", "another package manager"),
         ("cpio: write error: No space left on device", "a disk is full"),
         ("E: Failed to fetch http://mirror/pool/x.deb  404  Not Found", "a download failed"),
+        ("xrt: /usr/bin/xrt-smi exists in filesystem", "no package owns"),
         ("E: Packages need to be removed but remove is disabled.", "remove packages"),
         ("Error! Bad return status for module build on kernel: 7.3.4 (x86_64)", "DKMS"),
         ("something nobody foresaw", "unexpected"),
