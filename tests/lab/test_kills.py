@@ -63,5 +63,5 @@ def test_a_transaction_is_finished_wherever_dpkg_was_killed():
         machine.ssh("sudo apt-get update; sudo apt-get install -y strace apt-utils")
         faults = json.loads(machine.ssh("sudo PYTHONPATH=src python3 -B -", stdin=sweep).stdout)
     assert {moment: fault for moment, fault in faults.items() if fault} == {}
-    for start, phase in product(("new", "older", "damaged"), ("unpack", "configure")):
+    for start, phase in product(("new", "file", "older", "damaged"), ("unpack", "configure")):
         assert f"{start} {phase} 5" in faults

@@ -112,9 +112,11 @@ def test_a_held_package_is_not_upgraded(offer, tmp_path, monkeypatch):
 @pytest.mark.parametrize("state", ["half-installed", "unpacked"])
 def test_a_package_that_was_cut_short_is_unpacked_again(offer, tmp_path, monkeypatch, state):
     (tmp_path / "pool/rival.deb").write_bytes(b"x")
-    offer(f"SHA256: {hashlib.sha256(b'x').hexdigest()}\n")
+    digest = f"SHA256: {hashlib.sha256(b'x').hexdigest()}\n"
+    offer(f"{digest}\n{OFFERED.replace('Package: rival', 'Package: whole')}{digest}")
     cut_short = INSTALLED.replace("grub-pc", "rival").replace("ok installed", f"reinstreq {state}")
-    (tmp_path / "status").write_text(cut_short)
+    unconfigured = INSTALLED.replace("grub-pc", "whole").replace("installed", "unpacked")
+    (tmp_path / "status").write_text(f"{cut_short}\n{unconfigured}")
     (dpkg := tmp_path / "dpkg").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/asked\n')
     dpkg.chmod(0o755)
     (tmp_path / "var/log/apt").mkdir(parents=True)
@@ -122,7 +124,7 @@ def test_a_package_that_was_cut_short_is_unpacked_again(offer, tmp_path, monkeyp
     monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
     monkeypatch.setattr(apt, "attempt", lambda *_, **__: None)  # the machine's own dpkg
 
-    Apt().finish(Record(installing=["rival"]))
+    Apt().finish(Record(installing=["rival", "whole"]))
     assert re.search(r"--unpack .*rival\.deb", (tmp_path / "asked").read_text())
 
 

@@ -37,6 +37,11 @@ def _apt_name(name: str) -> str:
     return name.removesuffix(":amd64")
 
 
+def _package_in(name_or_file: str) -> str:
+    is_file = name_or_file.startswith("/")
+    return run("dpkg-deb", "--field", name_or_file, "Package").strip() if is_file else name_or_file
+
+
 class Apt(PackageManager):
     cache = Path("/var/cache/apt/archives")
     # On a fresh installation, unattended-upgrades has months of updates to apply.
@@ -125,12 +130,19 @@ class Apt(PackageManager):
         # It fails where a dependency was never unpacked, and apt then does the rest.
         attempt("dpkg", *KEEP_EDITED_SETTINGS, "--configure", "--pending", seconds=LONG_SECONDS)
         automatic = self.automatic()
-        # apt takes a package that was cut short while unpacking to be in place, and dpkg does not.
-        flags = run("dpkg-query", "-W", "-f", "${db:Status-Eflag}\\n").split()
-        again = ["--reinstall"] if "reinstreq" in flags else []
-        request = Request(record.installing, True, record.installing_from)
-        run(*self._command(request, *again), seconds=LONG_SECONDS)
+        self._unpack_again(record)
+        self.install(Request(record.installing, True, record.installing_from))
         self.mark(automatic - self.automatic(), automatic=True)  # naming them had unmarked them
+
+    def _unpack_again(self, record: Record) -> None:
+        """Reinstall, if dpkg died while unpacking. apt alone takes that package to be in place."""
+        flags = run("dpkg-query", "-W", "-f", "${binary:Package} ${db:Status-Eflag}\\n")
+        if cut_short := {*map(_apt_name, re.findall(r"(?m)^(\S+) reinstreq$", flags))}:
+            # apt fails with "No file name" if it is to reinstall one that only needs configuring.
+            unpacked = {*self.unfinished()} - cut_short
+            names = [one for one in record.installing if _package_in(one) not in unpacked]
+            request = Request(names, True, record.installing_from)
+            run(*self._command(request, "--reinstall"), seconds=LONG_SECONDS)
 
     def with_missing_files(self, names: Collection[str]) -> list[str]:
         return [_apt_name(name) for name in self._dpkg_names(names) if self._lacks_files(name)]

@@ -18,7 +18,7 @@ from gemma3n_setup.module_utils.transactions import install, require_usable
 WORK = Path("/srv/cut")
 FIELDS = {"libcut": "Multi-Arch: same", "cut": "Depends: libcut (= {version})"}
 # The version that is there beforehand.
-STARTS = {"new": None, "older": "1", "damaged": "2"}
+STARTS = {"new": None, "file": None, "older": "1", "damaged": "2"}
 # dpkg puts each file, and each of its own records, in place by renaming it.
 DYING_DPKG = """#!/bin/sh
 case " $* " in *" --{phase} "*)
@@ -71,9 +71,10 @@ def is_cut_short(start, phase, count):
         run("dpkg", "--install", *(f"{WORK}/{name}-{version}.deb" for name in FIELDS))
     if start == "damaged":
         Path("/usr/lib/cut").unlink()
+    file = f"{WORK}/cut-2.deb" if start == "file" else ""
     set_kill(phase, count)
     try:
-        install(Apt(), Journal(WORK / "state"), Request(["cut"], upgrade=True))
+        install(Apt(), Journal(WORK / "state"), Request(["cut"], upgrade=True, file=file))
     except HostError:
         return True
     finally:
