@@ -41,6 +41,15 @@ def is_alive(pid):
     return False
 
 
+def is_watched(pid):
+    """Tell whether the watcher of `process.tethered` runs, which starts just after the server."""
+    for process in Path("/proc").iterdir():
+        with suppress(OSError):
+            if (process / "cmdline").read_text(errors="replace").endswith(f'"-$0"\0{pid}\0'):
+                return True
+    return False
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -74,6 +83,7 @@ def test_the_server_ends_with_the_command(
         try:
             wait_until(lambda: pids.exists() or child.poll() is not None)
             left = [*map(int, pids.read_text().split())]
+            wait_until(lambda: is_watched(left[0]))
             assert all(map(is_alive, left))
             os.killpg(child.pid, number)  # as a terminal sends it
             assert child.wait(60) != 0

@@ -49,7 +49,8 @@ def tethered(child: "subprocess.Popen[bytes]") -> Iterator[None]:
     """Kill a child of `start` and its group if this process dies in the block, even by SIGKILL.
 
     A watcher waits on a pipe that only our death closes. Linux's parent-death signal would not
-    reach a program that a wrapper script has started.
+    reach a program that a wrapper script has started. A SIGKILL in the moment before the watcher
+    has started does leave the child running.
     """
     watching = ["/bin/sh", "-c", 'read -r _; kill -KILL "-$0"', str(child.pid)]
     quiet = subprocess.DEVNULL
