@@ -34,7 +34,7 @@ RESOLVING = (
     *("install", "--yes", "--print-uris", "--no-install-recommends"),
     "-oAcquire::ForceHash=SHA256",
 )
-# Each takes about 70 MB.
+# Few, since each holds all of apt's lists in memory.
 RESOLVERS = 2
 NOTHING_INSTALLED = Path("/dev/null")
 # The arguments with which apt is asked what some packages need.

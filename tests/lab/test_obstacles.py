@@ -120,7 +120,10 @@ def test_someone_elses_broken_package_is_left_to_them(incomplete):
     incomplete.ssh("sudo dpkg --unpack /lab/parts/repositories/ppa/pool/amdxdna-dkms*.deb")
     failure = incomplete.tool("setup --yes", status=1)["failure"]
     assert "amdxdna-dkms" in failure["evidence"]
-    assert failure["next_step"].startswith("Run: sudo dpkg --configure -a.")
+    assert failure["next_step"] == (
+        "Run: sudo dpkg --configure -a. For a package that stays unfinished, run:"
+        " sudo apt install --reinstall NAME"
+    )
 
 
 def test_a_second_run_is_refused_even_while_a_killed_ones_ansible_lingers(incomplete):

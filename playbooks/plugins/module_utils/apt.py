@@ -48,7 +48,7 @@ class Apt(PackageManager):
     lock_minutes = 60
 
     def _table(self) -> list[list[str]]:
-        fields = "${binary:Package} ${db:Status-Status} ${Version}\\n"
+        fields = "${binary:Package} ${db:Status-Status} ${Version} ${db:Status-Eflag}\\n"
         return [row.split(" ") for row in run("dpkg-query", "-W", "-f", fields).splitlines()]
 
     def _dpkg_names(self, names: Collection[str]) -> list[str]:
@@ -136,8 +136,7 @@ class Apt(PackageManager):
 
     def _unpack_again(self, record: Record) -> None:
         """Reinstall, if dpkg died while unpacking. apt alone takes that package to be in place."""
-        flags = run("dpkg-query", "-W", "-f", "${binary:Package} ${db:Status-Eflag}\\n")
-        if cut_short := {*map(_apt_name, re.findall(r"(?m)^(\S+) reinstreq$", flags))}:
+        if cut_short := {_apt_name(row[0]) for row in self._table() if row[3] == "reinstreq"}:
             # apt fails with "No file name" if it is to reinstall one that only needs configuring.
             unpacked = {*self.unfinished()} - cut_short
             names = [one for one in record.installing if _package_in(one) not in unpacked]

@@ -5,6 +5,8 @@ import platform
 import re
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -115,21 +117,29 @@ def install(
         return list(arrivals)
     if arrivals:
         _record(manager, journal, request, list(arrivals), present)
-        if reboot_marker:
-            note_reboot_needed(reboot_marker)
-        manager.install(request)
-        journal.record.installing = []
-        journal.save()
+        # apt takes a file's path among the names, and needs it to finish a half-unpacked package.
+        names = [*filter(None, [request.file]), *arrivals]
+        with _under_way(journal, names, request.release, reboot_marker):
+            manager.install(request)
     if damaged := manager.with_missing_files({*request.names} - arrivals.keys()):
-        # So that the next run finishes this too, if it is cut short.
-        journal.record.installing, journal.record.installing_from = damaged, request.release
-        journal.save()
-        if reboot_marker:
-            note_reboot_needed(reboot_marker)
-        manager.restore_missing_files(damaged)
-        journal.record.installing, journal.changed = [], True
-        journal.save()
+        with _under_way(journal, damaged, request.release, reboot_marker):
+            manager.restore_missing_files(damaged)
+        journal.changed = True
     return list(arrivals)
+
+
+@contextmanager
+def _under_way(
+    journal: Journal, names: list[str], release: str, reboot_marker: str
+) -> Iterator[None]:
+    """Save a transaction as begun until the block succeeds, so that a later run can finish it."""
+    journal.record.installing, journal.record.installing_from = names, release
+    journal.save()
+    if reboot_marker:
+        note_reboot_needed(reboot_marker)
+    yield
+    journal.record.installing = []
+    journal.save()
 
 
 def _record(
@@ -146,10 +156,6 @@ def _record(
     record.made_manual = sorted({*record.made_manual, *asked_for})
     for name in names:
         record.packages.setdefault(name, PackageChange(present.get(name), name in leftovers))
-    # apt takes a file's path among the names, and needs it to finish a half-unpacked package.
-    record.installing = [*filter(None, [request.file]), *names]
-    record.installing_from = request.release
-    journal.save()
 
 
 def keep_installed(manager: PackageManager, journal: Journal, names: list[str]) -> None:
