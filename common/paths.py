@@ -5,6 +5,8 @@ from pathlib import Path
 
 # pyxrt and python3-apt are built for this interpreter alone.
 SYSTEM_PYTHON = "/usr/bin/python3"
+# A pattern for the libraries' folder, inside any virtual environment.
+SITE_PACKAGES = "lib/python3*/site-packages"
 
 INSTALLED = Path("/opt/gemma3n-setup")
 # A script that starts the Python of root's current copy of the tool.

@@ -3,15 +3,34 @@
 import os
 import pwd
 import signal
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from gemma3n_setup.common.text import last_line
-from gemma3n_setup.module_utils.children import SYSTEM_PATH, run_to_end, start, stop, tethered
+from gemma3n_setup.module_utils.children import (
+    POLL_SECONDS,
+    SYSTEM_PATH,
+    run_to_end,
+    start,
+    stop,
+    tethered,
+)
 
-__all__ = ["KILLED", "SYSTEM_PATH", "Finished", "run", "start", "stop", "tethered", "written_to"]
+__all__ = [
+    "KILLED",
+    "SYSTEM_PATH",
+    "Finished",
+    "first_to_fail",
+    "run",
+    "start",
+    "stop",
+    "tethered",
+    "written_to",
+]
 
 OUTPUT_LIMIT = 4 << 20
 KILLED = "it was killed, perhaps for lack of memory"
@@ -60,3 +79,29 @@ def run(
     if user:
         options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
     return Finished(*run_to_end(command, seconds, stdin=stdin, keep_bytes=OUTPUT_LIMIT, **options))
+
+
+def first_to_fail(
+    commands: Sequence[Sequence[str]], seconds: float, *, env: Mapping[str, str] | None = None
+) -> Finished | None:
+    """Run commands side by side, and return None if all succeed. A failure stops the others.
+
+    All that the failed one printed is given as its error output.
+    """
+    deadline = time.monotonic() + seconds
+    with ExitStack() as cleanup:
+        running = {}
+        for command in commands:
+            # In memory, so that a full disk can still be reported.
+            output = cleanup.enter_context(os.fdopen(os.memfd_create("output"), "rb"))
+            child = start(command, env=env, stdout=output, stderr=output)
+            cleanup.callback(stop, child, gently=True)
+            running[child] = output
+        while running:
+            time.sleep(POLL_SECONDS)
+            for child, output in list(running.items()):
+                if (status := child.poll()) == 0:
+                    del running[child]
+                elif status is not None or time.monotonic() > deadline:
+                    return Finished(status, "", written_to(output))
+    return None

@@ -8,6 +8,7 @@ import shutil
 import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from gemma3n_setup.common import process
 from gemma3n_setup.common.errors import Failure
@@ -23,14 +24,24 @@ def unpack_programs(archive: Path, folder: Path) -> None:
     tarfile's own "data" filter is missing before Python 3.11.4.
     """
     try:
-        with tarfile.open(archive) as packed:
+        with tarfile.open(archive) as packed, TemporaryDirectory(dir=folder.parent) as scratch:
+            # Each file is taken as it comes, since going back would decompress the archive again.
+            for member in packed:
+                _copy_out(packed, member, Path(scratch, str(member.offset)))
             members = _beside_the_server(packed.getmembers())
-            require_room(folder, sum(member.size for member in members.values()), "llama.cpp")
             folder.mkdir()
             for name, member in members.items():
-                _unpack_one(packed, member, folder / name)
+                _put_in_place(member, Path(scratch, str(member.offset)), folder / name)
     except (tarfile.TarError, zlib.error, EOFError) as error:
         raise Failure("Upstream's llama.cpp is not a whole tar archive.") from error
+
+
+def _copy_out(packed: tarfile.TarFile, member: tarfile.TarInfo, copy: Path) -> None:
+    if member.isfile() and (source := packed.extractfile(member)):
+        require_room(copy.parent, member.size, "llama.cpp")
+        with source, copy.open("xb") as file:
+            shutil.copyfileobj(source, file)
+        copy.chmod(0o755 if member.mode & 0o100 else 0o644)
 
 
 def _beside_the_server(members: list[tarfile.TarInfo]) -> dict[str, tarfile.TarInfo]:
@@ -41,13 +52,11 @@ def _beside_the_server(members: list[tarfile.TarInfo]) -> dict[str, tarfile.TarI
     return {path.name: member for path, member in files.items() if path.parent == home}
 
 
-def _unpack_one(packed: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
+def _put_in_place(member: tarfile.TarInfo, copy: Path, target: Path) -> None:
     if member.issym() and _is_plain_name(member.linkname) and _is_plain_name(target.name):
         target.symlink_to(member.linkname)
-    elif member.isfile() and _is_plain_name(target.name) and (source := packed.extractfile(member)):
-        with source, target.open("xb") as file:
-            shutil.copyfileobj(source, file)
-        target.chmod(0o755 if member.mode & 0o100 else 0o644)
+    elif member.isfile() and _is_plain_name(target.name):
+        copy.rename(target)
     else:
         raise Failure(
             f"Upstream's llama.cpp archive holds {member.name[:200]!r}, which is neither a plain"

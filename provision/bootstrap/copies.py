@@ -52,6 +52,7 @@ def unpack(
     digest: str,
     environ: Mapping[str, str],
     compile_now: bool,
+    spare_wheels: Path | None = None,
 ) -> Path:
     """Make or mend the copy of this hash from an archive's files, and return it."""
     copy = paths.COPIES / digest[:12]
@@ -62,7 +63,7 @@ def unpack(
     if not (copy / "env").exists():
         _share_libraries(current() / "env", copy / "env")
     tool = copy / "tool"
-    ensure_environment(copy / "env", tool / REQUIREMENTS, environ, compile_now, tool)
+    ensure_environment(copy / "env", tool / REQUIREMENTS, environ, compile_now, tool, spare_wheels)
     return copy
 
 

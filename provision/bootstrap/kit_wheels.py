@@ -1,6 +1,7 @@
-"""Takes the tool's libraries out of an offline kit. It needs only the standard library."""
+"""Takes the locked wheels from a kit or from a user. It needs only the standard library."""
 
 import sys
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,12 +19,9 @@ def locked(name: str) -> str:
 
 
 def copy_locked_wheels(wheels: Path, requirements: Path, private: Path) -> Path:
-    """Copy a kit's wheels and pip's lock to a private folder, and return pip's own wheel there.
-
-    pip would hash a wheel where it lies and open it again later, and the kit may be anyone's.
-    """
+    """Copy a kit's wheels to a private folder, and return pip's own wheel there."""
     python = "{}.{}".format(*sys.version_info)
-    folder, locks = wheels_for(wheels, python), requirements.read_text() + locked(PIP_LOCK)
+    folder = wheels_for(wheels, python)
     if not any(folder.glob("pip-*.whl")):
         others = [
             one.name.removeprefix("python") for one in wheels.glob("python*") if one != folder
@@ -33,10 +31,18 @@ def copy_locked_wheels(wheels: Path, requirements: Path, private: Path) -> Path:
             if others
             else f"{folder} is missing, cannot be read, or lacks pip's wheel."
         )
-    for wheel in sorted(folder.glob("*.whl")):
+    copy_wheels_in(locked(PIP_LOCK), folder.glob("pip-*.whl"), private)
+    libraries = (wheel for wheel in folder.glob("*.whl") if not wheel.name.startswith("pip-"))
+    copy_wheels_in(requirements.read_text(), libraries, private)
+    return next(private.glob("pip-*.whl"))
+
+
+def copy_wheels_in(lock: str, wheels: Iterable[Path], private: Path) -> None:
+    """Copy wheels to a private folder, and fail at one whose hash is not in the lock.
+
+    pip would hash a wheel where it lies and open it again later, and that place may be anyone's.
+    """
+    for wheel in sorted(wheels):
         sha256 = copy_and_hash(wheel, private / wheel.name, LARGEST_WHEEL)
-        lock = locked(PIP_LOCK) if wheel.name.startswith("pip-") else locks
         if f"--hash=sha256:{sha256}" not in lock:
             raise Failure(f"{wheel} is not in the tool's lock: it is changed, or foreign.")
-    (private / PIP_LOCK).write_text(locked(PIP_LOCK))
-    return next(private.glob("pip-*.whl"))

@@ -22,7 +22,10 @@ def main(called: str, *arguments: str) -> None:
         folder = paths.cache() / "env-python{}.{}".format(*sys.version_info)
         requirements = Path(__file__).with_name("requirements.txt")
         environ = {**os.environ, **_wheels_of_a_kit(arguments)}
-        python = ensure_environment(folder, requirements, environ, compile_now=False)
+        # With the wheels at hand, root need not download them again for its own environment.
+        python = ensure_environment(
+            folder, requirements, environ, compile_now=False, keeps_wheels=True
+        )
         sys.pycache_prefix = str(folder / "bytecode")
         replace_process([*own_command(python, called), *arguments], os.environ)
 

@@ -1,13 +1,15 @@
 """Installs a root-owned copy of the tool in /opt, and carries on from that copy.
 
 It runs in the system Python, from the archive that elevate.py sent, so it uses the standard
-library alone. Nothing of the user's environment or virtual environment comes along.
+library alone. Nothing of the user's environment or virtual environment comes along, but for
+wheels whose hashes are in the lock.
 """
 
 import json
 import os
 import pwd
 import shutil
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -24,10 +26,11 @@ from gemma3n_setup.provision.bootstrap.updating import Wishes
 
 REQUEST, GIVEN_KERNEL = "request.json", "given-npu-kernel"
 TOOL = paths.TOOL_DIGEST.parent
+ANSIBLE_CONFIG = "gemma3n_setup/provision/ansible/ansible.cfg"
 DISPLAY_VARIABLES = ("TERM", "COLORTERM", "COLUMNS", "NO_COLOR")
 
 
-def main(archive_path: str) -> None:
+def main(archive_path: str, users_wheels: str = "") -> None:
     """Install the tool from this archive, and run the archive's request with it."""
     with plain_errors(), zipfile.ZipFile(archive_path) as archive:
         request = archive.read(REQUEST)
@@ -35,21 +38,17 @@ def main(archive_path: str) -> None:
         asked = json.loads(request)
         environment = _clean_environment() | display | asked["network"]
         wishes = Wishes(asked["profile"], asked["user"], asked["force_update"])
+        spare_wheels = Path(users_wheels) if users_wheels else None
         # converge compiles the libraries while the packages are being installed.
-        _install(archive, environment, wishes, compile_now=False)
+        _install(archive, environment, wishes, compile_now=False, spare_wheels=spare_wheels)
 
         Path(archive_path).unlink()  # exec skips the temporary file's own clean-up
         with tempfile.TemporaryFile() as given:
             os.pwrite(given.fileno(), request, 0)
             os.dup2(given.fileno(), 0)
-        converge = [
-            str(paths.INSTALLED_PYTHON),
-            "-I",
-            "-m",
-            "gemma3n_setup",
-            "internal",
-            "converge",
-        ]
+        python = [str(paths.INSTALLED_PYTHON), "-I"]
+        _begin_compiling_ansible(python, environment)
+        converge = [*python, "-m", "gemma3n_setup", "internal", "converge"]
         replace_process(converge, environment)
 
 
@@ -62,6 +61,17 @@ def install_pushed(network: str, wishes: str = "{}") -> None:
         print(paths.INSTALLED_PYTHON)
 
 
+def _begin_compiling_ansible(python: list[str], environment: dict[str, str]) -> None:
+    """Import Ansible on another core, so that its bytecode is there when the tool has loaded."""
+    settings = {
+        "ANSIBLE_CONFIG": str(copies.current() / "tool" / ANSIBLE_CONFIG),
+        "ANSIBLE_LOCAL_TEMP": tempfile.gettempdir(),  # or it would make a folder in root's home
+    }
+    quiet = subprocess.DEVNULL
+    importing = ["timeout", "60", *python, "-c", "import ansible.cli.playbook"]
+    process.start(importing, env=environment | settings, stdout=quiet, stderr=quiet)
+
+
 def _clean_environment() -> dict[str, str]:
     return {
         "PATH": process.SYSTEM_PATH,
@@ -72,7 +82,11 @@ def _clean_environment() -> dict[str, str]:
 
 
 def _install(
-    archive: zipfile.ZipFile, environment: dict[str, str], wishes: Wishes, compile_now: bool
+    archive: zipfile.ZipFile,
+    environment: dict[str, str],
+    wishes: Wishes,
+    compile_now: bool,
+    spare_wheels: Path | None = None,
 ) -> None:
     """Unpack the tool beside the current one, or find it in the package, and go over to it."""
     os.umask(0o022)
@@ -85,7 +99,7 @@ def _install(
     copy = paths.PACKAGED
     if copies.digest_in(copy) != digest:
         own = [name for name in names if name not in given]
-        copy = copies.unpack(archive, own, digest, environment, compile_now)
+        copy = copies.unpack(archive, own, digest, environment, compile_now, spare_wheels)
     updating.take_over(copy, present, wishes, environment)
     updating.put_on_path()
     shutil.rmtree(TOOL / GIVEN_KERNEL, ignore_errors=True)

@@ -21,7 +21,7 @@ from gemma3n_setup.inference.npu.kernel import Kernel, load_kernel
 from gemma3n_setup.profiles.knowledge import pins
 from gemma3n_setup.profiles.network import VARIABLES
 from gemma3n_setup.profiles.npu_kernels import npu_kernels
-from gemma3n_setup.provision.bootstrap.environment import PIP_INSTALL, PIP_SECONDS
+from gemma3n_setup.provision.bootstrap.locked_libraries import PIP_INSTALL, PIP_SECONDS
 
 # An XRT that was built from source, or came in AMD's bundle, keeps its tools to itself.
 TOOL_PATH = f"{process.SYSTEM_PATH}:/opt/xilinx/xrt/bin:/usr/xrt/bin"

@@ -16,8 +16,8 @@ from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import building
 from gemma3n_setup.profiles.knowledge import pins
 from gemma3n_setup.profiles.npu_kernels import npu_kernels
-from gemma3n_setup.provision.bootstrap.environment import PIP_SECONDS
 from gemma3n_setup.provision.bootstrap.kit_wheels import PIP_LOCK, locked
+from gemma3n_setup.provision.bootstrap.locked_libraries import PIP_SECONDS
 from gemma3n_setup.provision.kit.shelf import Shelf
 
 OLDEST_GLIBC_MINOR = 5

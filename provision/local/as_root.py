@@ -11,6 +11,7 @@ from gemma3n_setup.checks.snapshot import Snapshot
 from gemma3n_setup.common import users
 from gemma3n_setup.common.errors import Exit, Failure, message_of
 from gemma3n_setup.common.text import printable
+from gemma3n_setup.provision.ansible.running import Event
 from gemma3n_setup.provision.bootstrap.lock import lock_out_others
 from gemma3n_setup.provision.local import login_notice, resume
 from gemma3n_setup.provision.local.bytecode import compiling_libraries
@@ -97,8 +98,14 @@ def _apply_and_test(request: Request, interface: UserInterface) -> tuple[Ending,
 
 def _apply(request: Request, interface: UserInterface) -> Ending:
     """Run the playbook. An optional step that fails is noted in the request, for later runs."""
-    with compiling_libraries(), interface.following_ansible() as show:
-        run = converge(request, show)
+    with compiling_libraries() as begin_compiling, interface.following_ansible() as show:
+
+        def follow(event: Event) -> None:
+            if event.kind == "step":  # Ansible's start and the preflight use more than one core
+                begin_compiling()
+            show(event)
+
+        run = converge(request, follow)
     if run.plan:
         run.plan.notes += run.notes
     if run.failure and run.failure.optional_step:

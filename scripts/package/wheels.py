@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.common.errors import Failure
 from gemma3n_setup.common.files import building, staged_folder
-from gemma3n_setup.provision.bootstrap.environment import PIP_SECONDS
+from gemma3n_setup.provision.bootstrap.locked_libraries import PIP_SECONDS
 from gemma3n_setup.provision.kit.wheels import download_arguments, locked_for_python
 from scripts.package.targets import GLIBC_MINOR, Target
 

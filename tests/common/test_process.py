@@ -80,3 +80,24 @@ def test_a_tethered_command_ends_when_its_caller_is_killed(tmp_path):
         pipe.read(1)
         caller.kill()
         assert select.select([pipe], [], [], 60)[0]
+
+
+def test_commands_run_side_by_side(tmp_path):
+    meeting = "touch {}; until [ -e {} ]; do sleep 0.01; done"
+    one, two = tmp_path / "one", tmp_path / "two"
+    commands = [["sh", "-c", meeting.format(*pair)] for pair in ((one, two), (two, one))]
+    assert process.first_to_fail(commands, 30) is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "seconds", "status"), [("exit 3", 600, 3), ("sleep 600", 2, None)]
+)
+def test_one_failure_or_the_deadline_stops_the_commands_beside_it(
+    tmp_path, ending, seconds, status
+):
+    waiting = f"echo $$ >{tmp_path}/pid; exec sleep 600"
+    failing = f"until [ -s {tmp_path}/pid ]; do sleep 0.01; done; echo why; {ending}"
+    failed = process.first_to_fail([["sh", "-c", failing], ["sh", "-c", waiting]], seconds)
+    assert failed == process.Finished(status, "", "why\n")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)

@@ -47,12 +47,12 @@ def test_each_obstacle_is_named_and_the_next_try_works(bare):
     def interrupted(command, pattern):
         done = bare.ssh(INTERRUPT.format(command=command, pattern=pattern))
         assert "Traceback" not in done.stderr
-        assert bare.ssh("pgrep -f 'pi[p] install'", check=False).stdout == ""
+        assert bare.ssh("pgrep -f 'pi[p] (install|download)'", check=False).stdout == ""
         return done.stdout.strip()
 
     assert "cannot be reached" in offline("./gemma3n-setup doctor").stderr
     bare.ssh("rm -r ~/.cache/gemma3n-setup")
-    half_built = "~/.cache/gemma3n-setup/.env-*.partial/new/bin/pip"
+    half_built = "~/.cache/gemma3n-setup/.env-*.partial/new/lib/*/site-packages/pip/__pycache__"
     assert interrupted("./gemma3n-setup doctor", half_built) == "130"
     assert bare.tool("doctor", status=1)["root_causes"][0] == "kernel-too-old"
 

@@ -1,14 +1,11 @@
 """What setup and undo ask of the package manager. apt here is real, and works in a temporary folder."""
 
-import hashlib
 import os
-import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gemma3n.setup.plugins.module_utils import apt, transactions, undo
+from ansible_collections.gemma3n.setup.plugins.module_utils import transactions, undo
 from ansible_collections.gemma3n.setup.plugins.module_utils.apt import Apt
 from ansible_collections.gemma3n.setup.plugins.module_utils.host import HostError
 from ansible_collections.gemma3n.setup.plugins.module_utils.journal import (
@@ -18,38 +15,16 @@ from ansible_collections.gemma3n.setup.plugins.module_utils.journal import (
 )
 from ansible_collections.gemma3n.setup.plugins.module_utils.package_manager import Request
 from ansible_collections.gemma3n.setup.plugins.modules import preflight
-
-OFFERED = "Package: rival\nVersion: 1\nArchitecture: all\nFilename: rival.deb\nSize: 1\n"
-INSTALLED = "Package: grub-pc\nVersion: 1\nArchitecture: all\nStatus: install ok installed\n"
+from tests.playbooks.private_apt import installed, stanza
 
 
-@pytest.fixture
-def offer(tmp_path, monkeypatch):
-    """Call it with more fields for the one package that apt can install."""
-    if not shutil.which("apt-get"):
-        pytest.skip("needs apt")
-    for folder in ("etc/apt/apt.conf.d", "var/lib/apt/lists/partial", "var/cache/apt", "pool"):
-        (tmp_path / folder).mkdir(parents=True)
-    (tmp_path / "status").write_text(INSTALLED)
-    (tmp_path / "etc/apt/sources.list").write_text(f"deb [trusted=yes] file:{tmp_path}/pool ./\n")
-    settings = f'Dir "{tmp_path}"; Dir::State::status "{tmp_path}/status"; '
-    (tmp_path / "apt.conf").write_text(f'{settings} APT::Sandbox::User "root";')
-    monkeypatch.setenv("APT_CONFIG", str(tmp_path / "apt.conf"))
-
-    def publish(fields):
-        (tmp_path / "pool/Packages").write_text(OFFERED + fields)
-        transactions.apt_sources.attempt("apt-get", "update")
-
-    return publish
-
-
-def test_apt_may_install_a_package(offer):
-    offer("")
+def test_apt_may_install_a_package(apt):
+    apt.offer(stanza("rival"))
     assert list(Apt().simulate(Request(["rival"]))) == ["rival"]
 
 
-def test_apt_may_remove_nothing_to_make_room(offer):
-    offer("Conflicts: grub-pc\n")
+def test_apt_may_remove_nothing_to_make_room(apt):
+    apt.offer(stanza("rival", Conflicts="grub-pc"))
     with pytest.raises(HostError, match="remove is disabled"):
         Apt().simulate(Request(["rival"]))
 
@@ -100,32 +75,15 @@ def test_nothing_is_installed_over_a_broken_package_database(tmp_path):
         transactions.require_usable(manager_with(unfinished=lambda: ["grub-pc"]), Journal(tmp_path))
 
 
-def test_a_held_package_is_not_upgraded(offer, tmp_path, monkeypatch):
-    offer("")
-    held = INSTALLED.replace("grub-pc", "rival").replace("install ok", "hold ok")
-    (tmp_path / "status").write_text(f"{INSTALLED}\n{held.replace('Version: 1', 'Version: 0')}")
-    monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
-    with pytest.raises(HostError, match=r"on hold: rival\.$"):
-        transactions.arrivals_of(Apt(), Request(["rival"], upgrade=True))
-
-
 @pytest.mark.parametrize("state", ["half-installed", "unpacked"])
-def test_a_package_that_was_cut_short_is_unpacked_again(offer, tmp_path, monkeypatch, state):
-    (tmp_path / "pool/rival.deb").write_bytes(b"x")
-    digest = f"SHA256: {hashlib.sha256(b'x').hexdigest()}\n"
-    offer(f"{digest}\n{OFFERED.replace('Package: rival', 'Package: whole')}{digest}")
-    cut_short = INSTALLED.replace("grub-pc", "rival").replace("ok installed", f"reinstreq {state}")
-    unconfigured = INSTALLED.replace("grub-pc", "whole").replace("installed", "unpacked")
-    (tmp_path / "status").write_text(f"{cut_short}\n{unconfigured}")
-    (dpkg := tmp_path / "dpkg").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/asked\n')
-    dpkg.chmod(0o755)
-    (tmp_path / "var/log/apt").mkdir(parents=True)
-    (tmp_path / "etc/apt/apt.conf.d/dpkg").write_text(f'Dir::Bin::dpkg "{dpkg}";')
-    monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
-    monkeypatch.setattr(apt, "attempt", lambda *_, **__: None)  # the machine's own dpkg
+def test_a_package_that_was_cut_short_is_unpacked_again(apt, monkeypatch, state):
+    apt.offer(stanza("rival"), stanza("whole"))
+    cut_short = installed("rival", status=f"install reinstreq {state}")
+    apt.have(cut_short, installed("whole", status="install ok unpacked"))
+    monkeypatch.setattr(f"{Apt.__module__}.attempt", lambda *_, **__: None)  # this machine's dpkg
 
     Apt().finish(Record(installing=["rival", "whole"]))
-    assert re.search(r"--unpack .*rival\.deb", (tmp_path / "asked").read_text())
+    assert "rival.deb" in apt.unpacked()
 
 
 def test_restoring_a_packages_files_is_recorded_before_it_begins(tmp_path):
@@ -145,11 +103,12 @@ def test_preflight_asks_once_for_each_repository():
     assert preflight.joined(given) == [backports | {"names": ["a", "c"]}, main | {"names": ["b"]}]
 
 
-def run_preflight(tmp_path, monkeypatch):
-    manager = manager_with(cache=tmp_path, install=lambda *_, **__: None)
-    monkeypatch.setattr(transactions, "package_manager", lambda: manager)
+def run_preflight(tmp_path, monkeypatch, **more):
     arriving = {"linux-image-7.3.4": transactions.Arrival()}
-    monkeypatch.setattr(transactions, "arrivals_of", lambda *_: arriving)
+    manager = manager_with(
+        cache=tmp_path, install=lambda *_, **__: None, simulate_each=lambda _: [arriving], **more
+    )
+    monkeypatch.setattr(transactions, "package_manager", lambda: manager)
     wanted = {"names": [*arriving], "repository": {}, "upgrade": True}
     preflight.work({"package_sets": [wanted], "opt_bytes": 0}, Journal(tmp_path))
 
@@ -168,3 +127,9 @@ def test_preflight_stops_at_a_flat_battery(tmp_path, monkeypatch):
     monkeypatch.setattr(preflight.resources.require_power, "__defaults__", (tmp_path,))
     with pytest.raises(HostError, match="battery"):
         run_preflight(tmp_path, monkeypatch)
+
+
+def test_preflight_stops_at_a_held_package(tmp_path, monkeypatch):
+    monkeypatch.setattr(preflight.resources, "require_power", lambda: None)
+    with pytest.raises(HostError, match="on hold"):
+        run_preflight(tmp_path, monkeypatch, held=lambda: {"linux-image-7.3.4"})

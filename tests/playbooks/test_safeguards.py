@@ -3,10 +3,8 @@
 import json
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
-import yaml
 
 from ansible_collections.gemma3n.setup.plugins.module_utils import (
     boot_loaders,
@@ -153,14 +151,6 @@ def test_grub_boots_a_kernel_once_only_where_it_can_forget_that(grub, answers, i
     grub.answers |= answers
     assert grub.boot_once("7.3.4+deb13") is is_armed
     assert ("grub-reboot" in grub.ran) is is_armed
-
-
-def test_the_running_kernel_is_held_before_a_new_one_is_installed():
-    role = Path(__file__).parents[2] / "playbooks/roles/kernel/tasks/main.yml"
-    tasks = [task for task in yaml.safe_load(role.read_text()) if not task.get("check_mode")]
-    modules = [key for task in tasks for key in task if key.startswith("gemma3n.setup.")]
-    assert modules == ["gemma3n.setup.boot_trial", "gemma3n.setup.packages"]
-    assert tasks[0]["when"] == "kernel_boot_loader != 'none'"
 
 
 def test_a_missing_image_and_a_damaged_initramfs_make_a_kernel_unfit(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ FAILS_ITS_TRIAL = "raise SystemExit('error: its smoke inference failed')"
 DIES_IN_ITS_TRIAL = "import os; os.kill(os.getpid(), 9)"
 
 
-def bare_environment(folder, requirements, environ, compile_now, tool):
+def bare_environment(folder, requirements, environ, compile_now, tool, _spare_wheels=None):
     """Make a real environment without pip, which imports from `tool`."""
     if requirements.read_text() == "unreachable":
         raise updating.Failure("Could not install the tool's Python libraries")

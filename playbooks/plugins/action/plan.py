@@ -2,6 +2,9 @@
 
 from typing import Any
 
+# Ansible keeps no bytecode of a collection. Loaded with this action, these are compiled once, and
+# each later worker inherits them.
+from ..module_utils import entry, transactions  # noqa: F401
 from ..module_utils.logins import logins_in
 from ..plugin_utils.controller import ControllerAction
 from ..plugin_utils.variables import check_names

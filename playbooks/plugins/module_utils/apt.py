@@ -4,11 +4,16 @@ import fcntl
 import hashlib
 import os
 import re
+import shlex
 import struct
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import unquote
 
-from . import apt_kit
+from . import apt_files, apt_kit
+from .apt_files import apt_name
+from .apt_pause import pausing_for
 from .host import LONG_SECONDS, HostError, attempt, run
 from .journal import Record
 from .package_manager import Arrival, PackageManager, Request
@@ -32,11 +37,6 @@ FULL_NAMES = {"unattended-upgr": "unattended-upgrades"}
 GONE = ("not-installed", "config-files")
 
 
-def _apt_name(name: str) -> str:
-    """Return a package's name as apt writes it, without the native architecture."""
-    return name.removesuffix(":amd64")
-
-
 def _package_in(name_or_file: str) -> str:
     is_file = name_or_file.startswith("/")
     return run("dpkg-deb", "--field", name_or_file, "Package").strip() if is_file else name_or_file
@@ -53,20 +53,20 @@ class Apt(PackageManager):
 
     def _dpkg_names(self, names: Collection[str]) -> list[str]:
         """Return dpkg's own names, since it refuses a bare one that two architectures share."""
-        return [row[0] for row in self._table() if _apt_name(row[0]) in names]
+        return [row[0] for row in self._table() if apt_name(row[0]) in names]
 
     def installed(self) -> dict[str, str]:
-        return {_apt_name(row[0]): row[2] for row in self._table() if row[1] not in GONE}
+        return {apt_name(row[0]): row[2] for row in self._table() if row[1] not in GONE}
 
     def held(self) -> set[str]:
         # dpkg --get-selections is quicker, but leaves out a held package that is not installed.
         return set(run("apt-mark", "showhold").split())
 
     def with_leftover_settings(self) -> set[str]:
-        return {_apt_name(row[0]) for row in self._table() if row[1] == "config-files"}
+        return {apt_name(row[0]) for row in self._table() if row[1] == "config-files"}
 
     def unfinished(self) -> list[str]:
-        names = [_apt_name(row[0]) for row in self._table() if row[1] not in ("installed", *GONE)]
+        names = [apt_name(row[0]) for row in self._table() if row[1] not in ("installed", *GONE)]
         was_cut_short = any(Path("/var/lib/dpkg/updates").glob("[0-9]*"))
         return names or (["dpkg's own records"] if was_cut_short else [])
 
@@ -81,7 +81,15 @@ class Apt(PackageManager):
         return ""
 
     def automatic(self) -> set[str]:
-        return set(run("apt-mark", "showauto").split())
+        # apt-mark showauto reads the same file, but first spends half a second on dependencies.
+        where = run("apt-config", "shell", "FILE", "Dir::State::extended_states/f")
+        marks = Path(shlex.split(where)[0].removeprefix("FILE="))
+        marked = {
+            apt_name(f"{one.get('package')}:{one.get('architecture', 'amd64')}")
+            for one in (apt_files.stanzas_in(marks) if marks.exists() else ())
+            if one.get("auto-installed") == "1"
+        }
+        return marked & self.installed().keys()
 
     def mark(self, names: Collection[str], automatic: bool) -> None:
         if names:
@@ -103,8 +111,12 @@ class Apt(PackageManager):
         ]
 
     def simulate(self, request: Request) -> dict[str, Arrival]:
-        said = run(*self._command(request, "--simulate", "--allow-change-held-packages"))
-        versions = dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", said))
+        # --simulate takes twice as long, and more for each package. With an empty cache, this
+        # lists every package's file as NAME_VERSION_ARCHITECTURE.deb.
+        listing = ("--print-uris", "-oDir::Cache::Archives=/nonexistent")
+        said = run(*self._command(request, *listing, "--allow-change-held-packages"))
+        files = re.findall(r"(?m)^'.*' (\S+)_(\S+)_([\w-]+)\.\w+ \d+", said)
+        versions = {apt_name(f"{name}:{kind}"): unquote(version) for name, version, kind in files}
         if not versions:
             return {}
         from_file = request.names if request.file else ()  # apt-cache does not know that one
@@ -119,6 +131,18 @@ class Apt(PackageManager):
             if "Package" in one
         }
         return {name: sizes.get(name.partition(":")[0], Arrival()) for name in versions}
+
+    def simulate_each(self, requests: Sequence[Request]) -> list[dict[str, Arrival]]:
+        apt_kit.options()  # the first call reads a kit's lists, which only one thread may do
+        with ThreadPoolExecutor() as helpers:  # a simulation takes no lock
+            return list(helpers.map(self.simulate, requests))
+
+    def install_approved(self, request: Request, approve: Callable[[list[str]], None]) -> None:
+        automatic, present = self.automatic(), self.installed()
+        with pausing_for(approve) as options:
+            run(*self._command(request, *options), seconds=LONG_SECONDS)
+        if self.installed() == present:  # naming them has unmarked them all the same
+            self.mark(automatic - self.automatic(), automatic=True)
 
     def install(self, request: Request, download_only: bool = False) -> None:
         options = ["--download-only"] if download_only else []
@@ -136,7 +160,7 @@ class Apt(PackageManager):
 
     def _unpack_again(self, record: Record) -> None:
         """Reinstall, if dpkg died while unpacking. apt alone takes that package to be in place."""
-        if cut_short := {_apt_name(row[0]) for row in self._table() if row[3] == "reinstreq"}:
+        if cut_short := {apt_name(row[0]) for row in self._table() if row[3] == "reinstreq"}:
             # apt fails with "No file name" if it is to reinstall one that only needs configuring.
             unpacked = {*self.unfinished()} - cut_short
             names = [one for one in record.installing if _package_in(one) not in unpacked]
@@ -144,7 +168,7 @@ class Apt(PackageManager):
             run(*self._command(request, "--reinstall"), seconds=LONG_SECONDS)
 
     def with_missing_files(self, names: Collection[str]) -> list[str]:
-        return [_apt_name(name) for name in self._dpkg_names(names) if self._lacks_files(name)]
+        return [apt_name(name) for name in self._dpkg_names(names) if self._lacks_files(name)]
 
     def restore_missing_files(self, names: Collection[str]) -> bool:
         if damaged := self.with_missing_files(names):
@@ -174,7 +198,7 @@ class Apt(PackageManager):
         refused = re.findall(r"(?m)^dpkg: error processing package (\S+)", done.stderr)
         if done.returncode and not refused:
             raise HostError(f"Cannot simulate the removal of packages:\n{done.stderr}")
-        return set(map(_apt_name, refused))
+        return set(map(apt_name, refused))
 
     def remove(self, names: Collection[str], keep_settings: Collection[str]) -> None:
         for action, chosen in (("--remove", names), ("--purge", {*names} - {*keep_settings})):

@@ -29,6 +29,11 @@ class Entry:
         return cls(uri.partition(":")[2].strip("/").rpartition("@")[2], suite)
 
 
+def apt_name(name: str) -> str:
+    """Return a package's name as apt writes it, with its architecture only if that is foreign."""
+    return name.removesuffix(":amd64").removesuffix(":all")
+
+
 def source_files() -> list[Path]:
     folder = APT / "sources.list.d"
     files = (
@@ -44,7 +49,7 @@ def text_of(file: Path) -> str:
     return file.read_text(errors="replace")
 
 
-def _stanzas_in(file: Path) -> Iterator[dict[str, str]]:
+def stanzas_in(file: Path) -> Iterator[dict[str, str]]:
     """Yield each stanza of a deb822 file, with its fields' names in lower case."""
     text = re.sub(r"(?m)^#.*\n?", "", text_of(file))
     for stanza in re.split(r"\n\n+", text):
@@ -59,7 +64,7 @@ def entries_in(file: Path) -> set[Entry]:
         return {Entry.of(*found) for found in ONE_LINE_ENTRY.findall(text_of(file))}
     return {
         Entry.of(uri, suite)
-        for stanza in _stanzas_in(file)
+        for stanza in stanzas_in(file)
         if stanza.get("enabled", "").lower() not in SWITCHED_OFF
         for uri in stanza.get("uris", "").split()
         for suite in stanza.get("suites", "").split()

@@ -17,20 +17,28 @@ Work = Callable[[dict[str, Any], Journal], dict[str, Any] | None]
 def run_module(arguments: Mapping[str, Any], work: Work) -> None:
     """Call `work` with the task's arguments and the journal, and exit with its result."""
     module = DiscreetModule(argument_spec=arguments, supports_check_mode=True)
+    result = result_of(work, module.params, module.check_mode, module._diff)
+    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
+
+
+def result_of(
+    work: Work, given: dict[str, Any], check_mode: bool, with_diff: bool = False
+) -> dict[str, Any]:
+    """Do a module's work, and return the task's result, which may be a failure."""
     try:
         # A local run of gemma3n-setup holds the lock already, and has its own network settings.
-        if not (module.check_mode or HELD in os.environ):
+        if not (check_mode or HELD in os.environ):
             take_lock()
             _take_network_settings()
-        journal = Journal(check_mode=module.check_mode)
-        result = work(module.params, journal) or {}
+        journal = Journal(check_mode=check_mode)
+        result = work(given, journal) or {}
     except HostError as error:
-        module.fail_json(msg=str(error))
+        return {"failed": True, "msg": str(error)}
     except OSError as error:
-        module.fail_json(msg=describe(error))
-    if module._diff:
+        return {"failed": True, "msg": describe(error)}
+    if with_diff:
         result["diff"] = journal.differences
-    module.exit_json(changed=journal.changed, **result)
+    return {"changed": journal.changed, **result}
 
 
 def _take_network_settings() -> None:

@@ -1,7 +1,7 @@
 """Defines what setup and undo need of a package manager."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,18 @@ class PackageManager(ABC):
     @abstractmethod
     def finish(self, record: Record) -> None:
         """Complete the transaction that the record says was begun."""
+
+    def simulate_each(self, requests: Sequence[Request]) -> list[dict[str, Arrival]]:
+        return [self.simulate(request) for request in requests]
+
+    def install_approved(self, request: Request, approve: Callable[[list[str]], None]) -> None:
+        """Install, after giving `approve` the names of what would arrive. An error there stops it.
+
+        If nothing would arrive, it is not called.
+        """
+        if arriving := self.simulate(request):
+            approve(list(arriving))
+            self.install(request)
 
     # Not every package manager has the rest.
 

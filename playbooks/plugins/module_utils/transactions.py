@@ -5,8 +5,7 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -97,49 +96,68 @@ def prepare(manager: PackageManager, journal: Journal, wanted: dict[str, Any]) -
 
 def arrivals_of(manager: PackageManager, request: Request) -> dict[str, Arrival]:
     arrivals = manager.simulate(request)
-    if held := sorted(arrivals.keys() & manager.held()):
-        raise HostError(f"You have put these packages on hold: {', '.join(held)}.")
+    require_not_held(manager, arrivals)
     return arrivals
 
 
+def require_not_held(manager: PackageManager, names: Collection[str]) -> None:
+    if held := sorted({*names} & manager.held()):
+        raise HostError(f"You have put these packages on hold: {', '.join(held)}.")
+
+
 def install(
-    manager: PackageManager, journal: Journal, request: Request, reboot_marker: str = ""
+    manager: PackageManager,
+    journal: Journal,
+    request: Request,
+    reboot_marker: str = "",
+    before: Callable[[list[str]], None] = lambda _arriving: None,
 ) -> list[str]:
-    """Return the packages that arrive, or would."""
+    """Return the packages that arrive, or would. `before` gets them first, and may refuse them."""
     present = manager.installed()
-    if not request.upgrade and all(name in present for name in request.names):
-        arrivals = {}
-    else:
-        arrivals = arrivals_of(manager, request)
-    if arrivals:
-        journal.note_change(f"install or upgrade: {' '.join(arrivals)}")
+    arriving: list[str] = []
+
+    def approve(names: list[str]) -> None:
+        before(names)
+        arriving.extend(names)
+        journal.note_change(f"install or upgrade: {' '.join(names)}")
+        if not journal.check_mode:
+            _record(manager, journal, request, names, present)
+            # apt needs a file's path among the names, to finish a half-unpacked package.
+            _begin(journal, [*filter(None, [request.file]), *names], request, reboot_marker)
+
+    has_work = request.upgrade or not all(name in present for name in request.names)
     if journal.check_mode:
-        return list(arrivals)
-    if arrivals:
-        _record(manager, journal, request, list(arrivals), present)
-        # apt takes a file's path among the names, and needs it to finish a half-unpacked package.
-        names = [*filter(None, [request.file]), *arrivals]
-        with _under_way(journal, names, request.release, reboot_marker):
-            manager.install(request)
-    if damaged := manager.with_missing_files({*request.names} - arrivals.keys()):
-        with _under_way(journal, damaged, request.release, reboot_marker):
-            manager.restore_missing_files(damaged)
+        if has_work and (names := list(arrivals_of(manager, request))):
+            approve(names)
+        return arriving
+    if has_work:
+        try:
+            manager.install_approved(request, approve)
+        except HostError:
+            if not arriving and manager.held():
+                arrivals_of(manager, request)  # names the held packages, if they were the cause
+            raise
+        _end(journal)
+    if damaged := manager.with_missing_files({*request.names} - {*arriving}):
+        _begin(journal, damaged, request, reboot_marker)
+        manager.restore_missing_files(damaged)
+        _end(journal)
         journal.changed = True
-    return list(arrivals)
+    return arriving
 
 
-@contextmanager
-def _under_way(
-    journal: Journal, names: list[str], release: str, reboot_marker: str
-) -> Iterator[None]:
-    """Save a transaction as begun until the block succeeds, so that a later run can finish it."""
-    journal.record.installing, journal.record.installing_from = names, release
+def _begin(journal: Journal, names: list[str], request: Request, reboot_marker: str) -> None:
+    """Save a transaction as begun, so that a later run can finish it."""
+    journal.record.installing, journal.record.installing_from = names, request.release
     journal.save()
     if reboot_marker:
         note_reboot_needed(reboot_marker)
-    yield
-    journal.record.installing = []
-    journal.save()
+
+
+def _end(journal: Journal) -> None:
+    if journal.record.installing:
+        journal.record.installing = []
+        journal.save()
 
 
 def _record(

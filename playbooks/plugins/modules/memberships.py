@@ -27,6 +27,7 @@ EXAMPLES = """
 """
 
 NAMES = {"type": "list", "elements": "str", "required": True}
+ARGUMENTS = {"users": NAMES, "groups": NAMES}
 
 
 def work(given: dict[str, Any], journal: Journal) -> None:
@@ -47,4 +48,4 @@ def work(given: dict[str, Any], journal: Journal) -> None:
 
 
 if __name__ == "__main__":
-    run_module({"users": NAMES, "groups": NAMES}, work)
+    run_module(ARGUMENTS, work)

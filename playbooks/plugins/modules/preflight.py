@@ -66,8 +66,9 @@ def work(given: dict[str, Any], journal: Journal) -> None:
     package_sets = joined(given["package_sets"])
     prepared = (transactions.prepare(manager, journal, one) for one in package_sets)
     requests = [request for request in prepared if request]
-    each = [transactions.arrivals_of(manager, request) for request in requests]
+    each = manager.simulate_each(requests)
     if arrivals := {name: one for arriving in each for name, one in arriving.items()}:
+        transactions.require_not_held(manager, arrivals)
         on_boot = {Path("/boot"): resources.boot_space_for(arrivals)}
         resources.require_space(own | on_boot | resources.space_for(arrivals, manager.cache))
     for request, arriving in zip(requests, each, strict=True):
