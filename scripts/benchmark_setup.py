@@ -132,9 +132,10 @@ def against_a_bare_script(turns: int) -> None:
         cpu_seconds = statistics.median(row[index].cpu_seconds for row in rows)
         line = f"{name}: {seconds:.0f} s, {cpu_seconds:.0f} s of CPU"
         if index:
-            ratio = statistics.median(row[0].seconds / row[index].seconds for row in rows)
+            ratios = [row[0].seconds / row[index].seconds for row in rows]
             of_cpu = statistics.median(row[0].cpu_seconds / row[index].cpu_seconds for row in rows)
-            line += f". Setup takes {ratio:.2f} times as long, and {of_cpu:.2f} times the CPU"
+            line += f". Setup takes {statistics.median(ratios):.2f} times as long"
+            line += f" ({min(ratios):.2f} to {max(ratios):.2f}), and {of_cpu:.2f} times the CPU"
         print(line)
 
 
