@@ -22,9 +22,9 @@ def test_undo_shows_its_plan_and_then_leaves_the_machine_as_it_was(journey, mach
     # What stays is the running kernel, what was upgraded for it, and where its updates come from.
     expected = ("linux-", "firmware-amd", "/etc/g", "/etc/apt/")
     others = [why for name, why in staying(undone).items() if not name.startswith(expected)]
-    assert others == [
-        f"{what}, which --purge removes" for what in ("root's cache", "the logs", "your cache")
-    ]
+    has_roots = machine.ssh("test -d /var/cache/gemma3n-setup", check=False).returncode == 0
+    purgeable = [*(["root's cache"] if has_roots else []), "the logs", "your cache"]
+    assert others == [f"{what}, which --purge removes" for what in purgeable]
     assert [name for name in staying(undone) if "/apt/" in name and "backports" not in name] == []
     running = machine.ssh("uname -r").stdout.strip()
     assert staying(undone)[f"linux-image-{running}"] == "part of the running kernel"
