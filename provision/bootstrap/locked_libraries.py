@@ -48,7 +48,8 @@ def make_environment(
         else:
             pip = _pythons_own_pip()
         unpack_wheels([pip], folder)  # ensurepip would spend three seconds on compiling it
-        if not (spare_wheels and _copy_spares(lock, spare_wheels, wheels := work / "spare")):
+        wheels = work / "spare"
+        if not (spare_wheels and _copy_spares(lock, spare_wheels, wheels)):
             wheels = keep_wheels_in or work / "chosen"
             wheels.mkdir()
             _download(lock, [*options, f"--dest={wheels}"], environ, folder, work)

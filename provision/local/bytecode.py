@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 from gemma3n_setup.common import paths, process
 from gemma3n_setup.provision.bootstrap import copies
+from gemma3n_setup.provision.bootstrap.environment import COMPILE_SECONDS
 
-COMPILE_SECONDS = 600
 # Root stores the bytecode of whatever it imports itself.
 NEVER_RUN_BY_USERS = "/site-packages/(ansible|ansible_test|pip|.*/tests)/"
 

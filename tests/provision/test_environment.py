@@ -44,7 +44,7 @@ def test_an_environment_is_reused_until_it_is_stale(tmp_path, capsys):
     with pytest.raises(Failure, match="Could not install"):
         ensure_environment(folder, requirements, {"PIP_NO_INDEX": "1"})
     assert (folder / "marker").exists()
-    assert str(folder) in subprocess.check_output([python, "-m", "pip", "--version"], text=True)
+    assert str(folder) in subprocess.check_output([folder / "bin/pip", "--version"], text=True)
 
 
 @pytest.fixture
